@@ -1,0 +1,85 @@
+"""Every error signserve raises on purpose. A message says what to change; `code` is stable."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+
+class SignserveError(Exception):
+    code = "internal_error"
+    status = 500
+
+
+class EmptyBodyError(SignserveError):
+    code = "empty_body"
+    status = 400
+
+
+class MalformedBodyError(SignserveError):
+    """The JSON, base64 or multipart wrapping is broken."""
+
+    code = "malformed_body"
+    status = 400
+
+
+class UnreadableMediaError(SignserveError):
+    """A known format, but cut off or damaged."""
+
+    code = "unreadable_media"
+    status = 400
+
+
+class ModelNotFoundError(SignserveError):
+    code = "model_not_found"
+    status = 404
+
+
+class TooLargeError(SignserveError):
+    code = "too_large"
+    status = 413
+
+
+class UnsupportedMediaError(SignserveError):
+    code = "unsupported_media"
+    status = 415
+
+
+class InvalidRequestError(SignserveError):
+    code = "invalid_request"
+    status = 422
+
+
+class InvalidLandmarksError(InvalidRequestError):
+    code = "invalid_landmarks"
+
+
+class NotReadyError(SignserveError):
+    code = "not_ready"
+    status = 503
+
+
+class CheckpointError(SignserveError):
+    """A stored version that cannot be served."""
+
+    code = "model_unavailable"
+    status = 503
+
+
+class SetupError(SignserveError):
+    """A setting, the device or the hand networks."""
+
+    code = "setup_error"
+
+
+class DataError(SignserveError):
+    """A data set or recipe that cannot be trained on."""
+
+    code = "data_error"
+
+
+def describe_fields(faults: Iterable[Mapping[str, Any]], most: int = 3) -> str:
+    """Pydantic's error list as one line, without the offending values, which may be megabytes."""
+    lines = [
+        f"{'.'.join(map(str, fault['loc']))[:80]}: {fault['msg'].removeprefix('Value error, ')}".lstrip(": ")
+        for fault in list(faults)[:most]
+    ]
+    return "; ".join(lines)

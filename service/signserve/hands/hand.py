@@ -1,0 +1,39 @@
+"""A found hand, and what finds them."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from signserve.media.frame import Frame
+from signserve.runtime import Array
+
+MAX_HANDS = 2
+
+# Landmark indices from the wrist along each digit, thumb first.
+DIGITS = ((0, 1, 2, 3, 4), (0, 5, 6, 7, 8), (0, 9, 10, 11, 12), (0, 13, 14, 15, 16), (0, 17, 18, 19, 20))
+
+
+@dataclass(frozen=True, slots=True)
+class Hand:
+    # 21×3 in MediaPipe's order: x and y as fractions of the picture, z on x's scale.
+    landmarks: Array
+    score: float
+    # As it looks in an unmirrored picture.
+    is_right: bool
+    # The landmark network's pooled features, where the detector exposes them.
+    embedding: Array | None = None
+
+    def points(self, width: float, height: float) -> Array:
+        """The landmarks in the pixels of a picture of this size."""
+        return self.landmarks * np.array([width, height, width], np.float32)
+
+    def box(self) -> Array:
+        """x0, y0, x1, y1 as fractions; it may reach outside the picture."""
+        flat = self.landmarks[:, :2]
+        return np.concatenate([flat.min(axis=0), flat.max(axis=0)])
+
+
+class Detector(Protocol):
+    def detect(self, frame: Frame) -> list[Hand]:
+        """Up to two hands. Any thread may call it."""

@@ -1,0 +1,42 @@
+"""MediaPipe's own runtime behind the detector interface, for `--detector mediapipe`."""
+
+import threading
+from importlib import metadata
+
+import numpy as np
+
+from signserve.errors import SetupError
+from signserve.hands.hand import MAX_HANDS, Hand
+from signserve.hands.weights import MEDIAPIPE_VERSION
+from signserve.media.frame import Frame
+
+
+class MediaPipeDetector:
+    def __init__(self) -> None:
+        # Checked before the import, because later releases post usage data with no off switch.
+        installed = [package.version for package in metadata.distributions(name="mediapipe")]
+        if installed[:1] != [MEDIAPIPE_VERSION]:
+            raise SetupError(
+                f"--detector mediapipe needs mediapipe {MEDIAPIPE_VERSION}, and found "
+                f"{installed[0] if installed else 'none'}. Install signserve with its `mediapipe` extra."
+            )
+        from mediapipe.python.solutions.hands import Hands
+
+        self._open_graph = Hands
+        self._local = threading.local()
+
+    def detect(self, frame: Frame) -> list[Hand]:
+        # A graph takes one picture at a time.
+        if not hasattr(self._local, "graph"):
+            self._local.graph = self._open_graph(static_image_mode=True, max_num_hands=MAX_HANDS)
+        found = self._local.graph.process(np.ascontiguousarray(frame.pixels))
+        return [
+            Hand(
+                np.array([(point.x, point.y, point.z) for point in points.landmark], np.float32),
+                # MediaPipe does not report presence; its confidence in the side is the nearest thing.
+                side.classification[0].score,
+                # Its labels assume a mirrored picture.
+                is_right=side.classification[0].label == "Left",
+            )
+            for points, side in zip(found.multi_hand_landmarks or (), found.multi_handedness or (), strict=True)
+        ]

@@ -1,0 +1,63 @@
+"""Other ways to show the palm network a picture in which it found nothing.
+
+It misses hands that fill the picture, tiny ones, and dark or grey ones. Each look costs a pass of the
+network, so an ordinary frame with no trace of a hand gets none.
+"""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from signserve.hands.geometry import Square
+from signserve.media.frame import Frame, Pixels
+from signserve.runtime import Array
+
+_DARK_HIGHLIGHT = 110
+_GREY_CHROMA = 4
+_STEP_BACK = 2.4
+_LEVELS = np.arange(256)
+# Shadow, mid-tone and highlight of lit skin, for each of red, green and blue.
+_SKIN_RAMP = ((60, 205, 245), (35, 150, 240), (25, 120, 235))
+
+
+def second_looks(frame: Frame, trace: Square | None) -> Iterator[tuple[Pixels, Square]]:
+    """Pixels and the region of them to search. `trace` is where the first look half saw a hand."""
+    pixels = frame.pixels
+    whole, wide = Square.around(pixels), Square.around(pixels, _STEP_BACK)
+    if frame.highlight() < _DARK_HIGHLIGHT:
+        pixels = _brightened(frame)
+        yield pixels, whole
+    if trace and trace.side < whole.side / 2:
+        yield pixels, Square(trace.x, trace.y, whole.side / 2)
+    cropped = _looks_cropped(frame)
+    if trace or cropped:
+        yield pixels, wide
+    if cropped or _looks_grey(frame):
+        yield _skin_toned(frame), wide
+
+
+def _looks_cropped(frame: Frame) -> bool:
+    """Smaller or squarer than a camera's frame."""
+    short, long = sorted((frame.width, frame.height))
+    return long < 320 or long < 1.25 * short
+
+
+def _looks_grey(frame: Frame) -> bool:
+    return bool(np.ptp(frame.sample(), axis=2).mean() < _GREY_CHROMA)
+
+
+def _brightened(frame: Frame) -> Pixels:
+    return _mapped(frame, np.stack([_LEVELS * 230 / max(frame.highlight(), 8)] * 3, axis=1))
+
+
+def _skin_toned(frame: Frame) -> Pixels:
+    low, high = np.percentile(frame.sample(), [1, 99])
+    stretched = (_LEVELS - low) / max(high - low, 16)
+    return _mapped(frame, np.stack([np.interp(stretched, (0, 0.55, 1), ramp) for ramp in _SKIN_RAMP], axis=1))
+
+
+def _mapped(frame: Frame, table: Array) -> Pixels:
+    # Smoothed first, since raising the contrast raises the sensor's noise with it.
+    smooth = cv2.GaussianBlur(frame.pixels, (0, 0), max(frame.pixels.shape) / 450)
+    return np.asarray(cv2.LUT(smooth, table.clip(0, 255).astype(np.uint8)[:, None]), np.uint8)

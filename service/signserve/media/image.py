@@ -1,0 +1,105 @@
+"""Decodes a picture, as phones and browsers save it, to an upright frame."""
+
+import io
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pillow_heif
+from numpy.typing import NDArray
+from PIL import ExifTags, Image
+
+from signserve.errors import InvalidRequestError, SignserveError, TooLargeError, UnreadableMediaError
+from signserve.media.formats import image_format, refuse_clip
+from signserve.media.frame import Frame
+
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+
+# Larger pictures shrink by a whole factor, to no less than this on the long side. A hand a quarter
+# of the picture across still fills the landmark network's 224 pixels.
+WORKING_SIDE = 960
+
+_UPRIGHTING = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+def decode_image(data: bytes, max_pixels: int) -> Frame:
+    name = image_format(data)
+    try:
+        with Image.open(io.BytesIO(data), formats=[name]) as image:
+            # Other formats hold several pictures for other reasons: a gain map, a burst, a preview.
+            if name in ("GIF", "WEBP", "PNG") and getattr(image, "is_animated", False):
+                raise refuse_clip(f"An animated {name}")
+            return _frame_of(image, max_pixels)
+    except SignserveError:
+        raise
+    except Image.DecompressionBombError:
+        raise _too_many_pixels("The image", max_pixels) from None
+    except Exception as error:  # Pillow's decoders report damage under a dozen exception types.
+        raise UnreadableMediaError(
+            f"The {name} image is cut off or damaged. Send the whole file, unchanged."
+        ) from error
+
+
+def frame_from_array(array: NDArray[Any], max_pixels: int) -> Frame:
+    if array.dtype != np.uint8 or not array.size or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)):
+        raise InvalidRequestError(
+            f"An array must be uint8 RGB, RGBA or grey, height first; this is {array.dtype} {array.shape}."
+        )
+    return _frame_of(Image.fromarray(array), max_pixels)
+
+
+def _frame_of(image: Image.Image, max_pixels: int) -> Frame:
+    width, height = image.size
+    if width * height > max_pixels:
+        raise _too_many_pixels(f"The {width}×{height} image", max_pixels)
+    if image.format in ("JPEG", "MPO") and (factor := _shrink_factor(image)) > 1:
+        image.draft(None, (max(1, width // factor), max(1, height // factor)))
+    image.load()
+    orientation = _orientation(image)
+
+    image = _as_rgb(image)
+    if (factor := _shrink_factor(image)) > 1:
+        image = image.reduce(factor)
+    if orientation in _UPRIGHTING:
+        image = image.transpose(_UPRIGHTING[orientation])
+        if orientation >= 5:
+            width, height = height, width
+    return Frame(np.asarray(image), width, height)
+
+
+def _shrink_factor(image: Image.Image) -> int:
+    return max(image.size) // WORKING_SIDE
+
+
+def _orientation(image: Image.Image) -> int:
+    # Viewers show a picture with broken EXIF as it is stored, so the sender saw it that way too.
+    with suppress(Exception):
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return 1
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):
+        # Pillow clips 16-bit grey to white instead of scaling it.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        # Over white, as a browser shows it; the colours stored under clear pixels are arbitrary.
+        layer = image.convert("RGBA")
+        image = Image.new("RGB", layer.size, "white")
+        image.paste(layer, mask=layer)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _too_many_pixels(subject: str, max_pixels: int) -> TooLargeError:
+    return TooLargeError(
+        f"{subject} is over the limit of {max_pixels:,} pixels (--max-pixels). "
+        "Send it smaller: 640 pixels across is enough."
+    )

@@ -1,0 +1,59 @@
+"""The CPU runtime: OpenVINO on converted modules, in bf16 where the processor has it."""
+
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from signserve.runtime.conversions import converted
+from signserve.runtime.interface import Array, BatchObserver, Blueprint, Runner
+from signserve.runtime.quiet_openvino import ov
+
+
+class CpuRuntime:
+    device = "cpu"
+
+    def __init__(self, cache_dir: Path, cores: int, on_batch: BatchObserver) -> None:
+        self.concurrency = cores
+        self._cache_dir = cache_dir
+        self._on_batch = on_batch
+        self._core = ov.Core()
+        self._has_bf16 = "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+    def load(self, blueprints: Sequence[Blueprint]) -> list[Runner]:
+        paths = converted(blueprints, self._cache_dir)
+        return [self._compile(blueprint, path) for blueprint, path in zip(blueprints, paths, strict=True)]
+
+    def _compile(self, blueprint: Blueprint, path: Path) -> Runner:
+        precision = "bf16" if self._has_bf16 and not blueprint.full_precision else "f32"
+        config = {
+            "INFERENCE_PRECISION_HINT": precision,
+            # One single-threaded stream for each calling thread is the only shape that scales.
+            "NUM_STREAMS": self.concurrency,
+            "INFERENCE_NUM_THREADS": self.concurrency,
+            # Pinning puts two processes on the same cores and halves both.
+            "ENABLE_CPU_PINNING": False,
+        }
+        runner = _CpuRunner(self._core.compile_model(path, "CPU", config), precision, self._on_batch)
+        runner.infer([spec.example(1)[0] for spec in blueprint.inputs])
+        return runner
+
+
+class _CpuRunner:
+    """Runs a static batch of one: batching gains a CPU too little to be worth the wait."""
+
+    def __init__(self, compiled: Any, precision: str, on_batch: BatchObserver) -> None:
+        self.engine = f"openvino-{precision}"
+        self._compiled = compiled
+        self._on_batch = on_batch
+        self._local = threading.local()
+
+    def __call__(self, *inputs: Array) -> list[Array]:
+        self._on_batch(1)
+        return self.infer(inputs)
+
+    def infer(self, inputs: Sequence[Array]) -> list[Array]:
+        if not hasattr(self._local, "request"):
+            self._local.request = self._compiled.create_infer_request()
+        outputs = self._local.request.infer([item[None] for item in inputs], share_inputs=True)
+        return [output[0] for output in outputs.to_tuple()]

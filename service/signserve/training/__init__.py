@@ -1,0 +1,1 @@
+"""Data sets, augmentation, fitting, calibration and evaluation."""
