@@ -32,9 +32,7 @@ class BuiltinDetector:
     def __init__(self, runtime: Runtime, cache_dir: Path) -> None:
         self._palms, self._landmarks = runtime.load(
             [
-                Blueprint(
-                    "signserve.networks.tflite_graph:TfliteGraph", weights, (Input((size, size, 3), "uint8"),)
-                )
+                Blueprint("signserve.networks.tflite_graph:TfliteGraph", weights, (Input((size, size, 3), "uint8"),))
                 for weights, size in zip(hand_weights(cache_dir), (PALM_INPUT, LANDMARK_INPUT), strict=True)
             ]
         )
@@ -65,10 +63,10 @@ class BuiltinDetector:
         return hands
 
     def _hand_in(self, pixels: Pixels, square: Square) -> Hand:
-        points, presence, right, _world, embedding = self._landmarks(square.render(pixels, LANDMARK_INPUT))
+        points, presence, right, _world = self._landmarks(square.render(pixels, LANDMARK_INPUT))
         points = points.reshape(21, 3)
         height, width, _ = pixels.shape
         landmarks = np.empty((21, 3), np.float32)
         landmarks[:, :2] = square.project(points[:, :2], LANDMARK_INPUT) / (width, height)
         landmarks[:, 2] = points[:, 2] * (square.side / LANDMARK_INPUT / _DEPTH_SCALE / width)
-        return Hand(landmarks, presence.item(), right.item() >= 0.5, embedding)
+        return Hand(landmarks, presence.item(), right.item() >= 0.5)

@@ -30,9 +30,7 @@ class Square(NamedTuple):
         """The 2×3 map from a `size`-pixel rendering of the square back to the picture."""
         cos, sin = (turn(self.angle) * self.side / size for turn in (math.cos, math.sin))
         half = size / 2
-        return np.array(
-            [[cos, -sin, self.x - (cos - sin) * half], [sin, cos, self.y - (sin + cos) * half]], np.float32
-        )
+        return np.array([[cos, -sin, self.x - (cos - sin) * half], [sin, cos, self.y - (sin + cos) * half]], np.float32)
 
     def render(self, pixels: Pixels, size: int, replicate: bool = True) -> Pixels:
         """Samples as MediaPipe does, without smoothing, since its networks expect that."""

@@ -19,10 +19,8 @@ class Hand:
     # 21×3 in MediaPipe's order: x and y as fractions of the picture, z on x's scale.
     landmarks: Array
     score: float
-    # As it looks in an unmirrored picture.
-    is_right: bool
-    # The landmark network's pooled features, where the detector exposes them.
-    embedding: Array | None = None
+    # As it looks in an unmirrored picture. None for a client's landmarks that did not say.
+    is_right: bool | None
 
     def points(self, width: float, height: float) -> Array:
         """The landmarks in the pixels of a picture of this size."""

@@ -10,8 +10,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
+from signserve.cache import unwritable_cache, write_atomically
 from signserve.errors import SetupError
-from signserve.files import write_atomically
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def hand_weights(cache_dir: Path, wheel: Path | None = None) -> HandWeights:
         for path, content in zip(cached, weights, strict=True):
             write_atomically(path, content)
     except OSError as error:
-        raise SetupError(f"Cannot write to the cache ({error}). Name another with --cache-dir.") from None
+        raise unwritable_cache(error) from None
     return weights
 
 

@@ -9,23 +9,29 @@ Pixels = NDArray[np.uint8]
 
 
 @dataclass(frozen=True, slots=True)
-class Frame:
-    """`width` and `height` are the picture's own; `pixels` may hold it at a smaller scale."""
+class Picture:
+    """All that is known of a picture whose sender uploaded only its landmarks."""
 
-    pixels: Pixels
     width: int
     height: int
 
+
+@dataclass(frozen=True, slots=True)
+class Frame(Picture):
+    """`width` and `height` are the picture's own; `pixels` may hold it at a smaller scale."""
+
+    pixels: Pixels
+
     @classmethod
     def of(cls, pixels: Pixels) -> "Frame":
-        return cls(pixels, pixels.shape[1], pixels.shape[0])
+        return cls(pixels.shape[1], pixels.shape[0], pixels)
 
     def rotated(self, degrees_clockwise: int) -> "Frame":
         turns = degrees_clockwise // 90 % 4
         if not turns:
             return self
         width, height = (self.height, self.width) if turns % 2 else (self.width, self.height)
-        return Frame(np.ascontiguousarray(np.rot90(self.pixels, -turns)), width, height)
+        return Frame(width, height, np.ascontiguousarray(np.rot90(self.pixels, -turns)))
 
     def sample(self) -> Pixels:
         """About 32×32 pixels spread over the picture: enough to judge its light and colour."""

@@ -72,7 +72,7 @@ def _frame_of(image: Image.Image, max_pixels: int) -> Frame:
         image = image.transpose(_UPRIGHTING[orientation])
         if orientation >= 5:
             width, height = height, width
-    return Frame(np.asarray(image), width, height)
+    return Frame(width, height, np.asarray(image))
 
 
 def _shrink_factor(image: Image.Image) -> int:

@@ -34,15 +34,12 @@ class TfliteGraph(nn.Module):
                 continue
             self.layers.append(_LAYERS[operator.name](operator))
             self._wiring.append((operator.inputs, operator.output))
-            if operator.name == "MEAN":
-                self._outputs.append(operator.output)
 
         # Whole numbers up to 255 are exact in bf16; their 255ths are not.
         first = next(layer for layer in self.modules() if isinstance(layer, nn.Conv2d))
         first.weight.data /= 255
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, ...]:
-        """The file's outputs, then the pooled features they were read from, if it has any."""
         values = {self._input: pictures.permute(0, 3, 1, 2).to(next(self.parameters()).dtype)}
         for layer, (inputs, output) in zip(self.layers, self._wiring, strict=True):
             values[output] = layer(*(values[index] for index in inputs))
@@ -103,7 +100,10 @@ def _convolution(operator: _Operator, depthwise: bool) -> nn.Module:
         channels, len(bias), size, stride, before if even else 0, groups=channels if depthwise else 1
     )
     convolution.load_state_dict({"weight": kernel, "bias": bias})
-    activation = {tflite.ActivationFunctionType.NONE: nn.Identity, tflite.ActivationFunctionType.RELU6: nn.ReLU6}
+    activation = {
+        tflite.ActivationFunctionType.NONE: nn.Identity,
+        tflite.ActivationFunctionType.RELU6: nn.ReLU6,
+    }
     return nn.Sequential(
         nn.Identity() if even else nn.ZeroPad2d((before, after, before, after)),
         convolution,

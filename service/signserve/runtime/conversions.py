@@ -1,7 +1,6 @@
 """The cache of modules converted for OpenVINO. A child process fills it, so torch stays out of ours."""
 
 import hashlib
-import importlib.util
 import logging
 import os
 import pickle
@@ -13,7 +12,8 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from signserve.errors import CheckpointError, SetupError
+from signserve.cache import source_digest, unwritable_cache
+from signserve.errors import CheckpointError
 from signserve.runtime.interface import Blueprint
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ def converted(blueprints: Sequence[Blueprint], cache_dir: Path) -> list[Path]:
         try:
             _convert(missing, cache_dir)
         except OSError as error:
-            raise SetupError(f"Cannot write to the cache ({error}). Name another with --cache-dir.") from None
+            raise unwritable_cache(error) from None
     return [folder / "model.xml" for folder in folders]
 
 
@@ -59,22 +59,11 @@ def _convert(jobs: dict[Path, Blueprint], cache_dir: Path) -> None:
 
 def _key(blueprint: Blueprint) -> str:
     """Covers all that shapes the result. Precision is not in it: that is chosen when compiling."""
-    digest = hashlib.sha256(blueprint.weights)
-    digest.update(repr(blueprint).encode())
-    digest.update(_code_digest(blueprint.builder.partition(":")[0]))
-    return digest.hexdigest()[:32]
+    module = blueprint.builder.partition(":")[0]
+    code = source_digest(module.rpartition(".")[0] or module, _CONVERTER)
+    return hashlib.sha256(blueprint.weights + f"{blueprint}{code}{_library_versions()}".encode()).hexdigest()[:32]
 
 
 @cache
-def _code_digest(builder_module: str) -> bytes:
-    sources = [*sorted(_source_of(builder_module).parent.glob("*.py")), _source_of(_CONVERTER)]
-    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources))
-    digest.update(" ".join(map(version, ("openvino", "torch", "timm"))).encode())
-    return digest.digest()
-
-
-def _source_of(module: str) -> Path:
-    spec = importlib.util.find_spec(module)
-    if spec is None or spec.origin is None:
-        raise SetupError(f"There is no module {module} to build a network from.")
-    return Path(spec.origin)
+def _library_versions() -> list[str]:
+    return [version(library) for library in ("openvino", "torch", "timm")]

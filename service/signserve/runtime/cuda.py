@@ -54,9 +54,7 @@ def capture_graph(step: Step) -> Step:
 class BatchedRunner:
     """A module with a captured step for each batch size. Only the batcher's thread touches the device."""
 
-    def __init__(
-        self, blueprint: Blueprint, device: str, batcher: Batcher, capture: Callable[[Step], Step]
-    ) -> None:
+    def __init__(self, blueprint: Blueprint, device: str, batcher: Batcher, capture: Callable[[Step], Step]) -> None:
         self._inputs = blueprint.inputs
         self._device = device
         self._batcher = batcher
@@ -80,9 +78,7 @@ class BatchedRunner:
         for weight in module.parameters():
             if layout := {4: torch.channels_last, 5: torch.channels_last_3d}.get(weight.ndim):
                 weight.data = weight.data.contiguous(memory_format=layout)
-        self._buffers = [
-            torch.from_numpy(spec.example(BATCH_SIZES[-1])).to(self._device) for spec in self._inputs
-        ]
+        self._buffers = [torch.from_numpy(spec.example(BATCH_SIZES[-1])).to(self._device) for spec in self._inputs]
         eager = {size: self._eager_step(size) for size in BATCH_SIZES}
         try:
             self._steps = {size: capture(step) for size, step in eager.items()}

@@ -28,8 +28,7 @@ def _resized(pixels: Array, scale: float) -> Pixels:
 def _reframed(pixels: Pixels, random: Generator) -> Pixels:
     """Tilted, stretched and seen from further back. A hand cut out on black gets a room behind it."""
     height, width, _ = pixels.shape
-    rim = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
-    cut_out = (rim.max(axis=1) < 12).mean() > 0.7
+    cut_out = _is_cut_out(pixels)
     room = random.uniform(1.3, 2.4) if cut_out else random.uniform(1, 1.6)
     scale = min(1, _LONGEST_SIDE / (room * max(height, width)))
     size = (round(width * room * scale), round(height * room * scale))
@@ -47,6 +46,14 @@ def _reframed(pixels: Pixels, random: Generator) -> Pixels:
         cover = cv2.blur(cv2.erode(solid, np.ones((2, 2), np.uint8)).astype(np.float32), (2, 2))
         moved = cv2.blendLinear(moved, _clutter(size, random), cover, 1 - cover)
     return np.asarray(moved, np.uint8)
+
+
+def _is_cut_out(pixels: Pixels) -> bool:
+    """Black all round and between the fingers, which a picture in a black frame is not."""
+    lit = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) > 10
+    rim = np.concatenate([lit[0], lit[-1], lit[:, 0], lit[:, -1]])
+    _, _, width, height = cv2.boundingRect(lit.astype(np.uint8))
+    return bool(rim.mean() < 0.3 and lit.sum() < 0.9 * width * height)
 
 
 def _clutter(size: tuple[int, int], random: Generator) -> Array:

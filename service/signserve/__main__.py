@@ -1,0 +1,3 @@
+from signserve.cli import main
+
+main()

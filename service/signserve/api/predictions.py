@@ -1,0 +1,106 @@
+"""The routes that predict."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel
+from starlette.requests import ClientDisconnect
+
+from signserve.api import schema
+from signserve.api.bodies import Item, batch_items, single_item, source_of
+from signserve.api.problems import Problem
+from signserve.api.service import Service
+from signserve.errors import MalformedBodyError, SignserveError, TooLargeError
+from signserve.recognition.model import Model
+from signserve.recognition.pipeline import check_options
+from signserve.recognition.result import Options, Result
+
+log = logging.getLogger(__name__)
+
+router = APIRouter(responses=schema.PROBLEMS)
+
+
+class FailedItem(BaseModel):
+    status: Literal["error"] = "error"
+    error: Problem
+
+
+class BatchResult(BaseModel):
+    results: list[Result | FailedItem]
+
+
+@router.post("/v1/predict", response_model=Result, openapi_extra=schema.PREDICT)
+async def predict_by_default_model(request: Request) -> Response:
+    """Read one image with the default model."""
+    return await _predict(request, None)
+
+
+@router.post("/v1/models/{model}/predict", response_model=Result, openapi_extra=schema.PREDICT)
+async def predict(request: Request, model: str) -> Response:
+    """Read one image. `model` is `name` or `name:version`."""
+    return await _predict(request, model)
+
+
+@router.post("/v1/models/{model}/predict-batch", response_model=BatchResult, openapi_extra=schema.PREDICT_BATCH)
+async def predict_batch(request: Request, model: str) -> Response:
+    """Read several images. Results keep their order, and a bad item fails alone."""
+    service: Service = request.app.state.service
+    async with _accepted(request, model) as (loaded, options, body):
+        items = await service.run(lambda: batch_items(body, service.settings.max_batch_items))
+    results = await asyncio.gather(*(_predict_item(service, loaded, item, options) for item in items))
+    return Response(BatchResult(results=results).model_dump_json(), media_type="application/json")
+
+
+async def _predict(request: Request, reference: str | None) -> Response:
+    service: Service = request.app.state.service
+    async with _accepted(request, reference) as (model, options, body):
+        result = await service.predict(model, lambda: source_of(single_item(body)), options)
+    timing = ", ".join(f"{stage};dur={milliseconds}" for stage, milliseconds in result.latency_ms)
+    headers = {"Server-Timing": timing, "X-Request-ID": result.request_id}
+    return Response(result.model_dump_json(), headers=headers, media_type="application/json")
+
+
+async def _predict_item(service: Service, model: Model, item: Item, options: Options) -> Result | FailedItem:
+    try:
+        return await service.predict(model, lambda: source_of(item), options)
+    except Exception as error:
+        if not isinstance(error, SignserveError):
+            log.exception("An item of a batch failed")
+        problem = Problem.of(error)
+        service.metrics.count_error(model.identity, problem.code)
+        return FailedItem(error=problem)
+
+
+@asynccontextmanager
+async def _accepted(request: Request, reference: str | None) -> AsyncIterator[tuple[Model, Options, bytes]]:
+    """Checks all it can before reading the body, and counts any error until the block ends."""
+    service: Service = request.app.state.service
+    model = None
+    try:
+        model = await service.model(reference)
+        options = Options.parse(dict(request.query_params))
+        check_options(model, options)
+        yield model, options, await _read_body(request, service.settings.max_body_bytes)
+    except Exception as error:
+        service.metrics.count_error(model.identity if model else None, Problem.of(error).code)
+        raise
+
+
+async def _read_body(request: Request, limit: int) -> bytes:
+    def check(size: int) -> None:
+        if size > limit:
+            raise TooLargeError(f"The body is over the limit of {limit:,} bytes (--max-body-bytes).")
+
+    check(int(request.headers.get("content-length", 0)))
+    chunks, received = [], 0
+    try:
+        async for chunk in request.stream():
+            check(received := received + len(chunk))
+            chunks.append(chunk)
+    except ClientDisconnect:
+        raise MalformedBodyError("The upload stopped before its end.") from None
+    return b"".join(chunks)

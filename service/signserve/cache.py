@@ -1,0 +1,38 @@
+"""Helpers for the cache."""
+
+import hashlib
+import importlib.util
+import uuid
+from functools import cache
+from pathlib import Path
+
+from signserve.errors import SetupError
+
+
+def unwritable_cache(error: OSError) -> SetupError:
+    return SetupError(f"Cannot write to the cache ({error}). Name another with --cache-dir.")
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """A reader, or a later run, never finds half a file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@cache
+def source_digest(*modules: str) -> str:
+    """Changes when the code does. A package counts whole. Only the modules' parents are imported."""
+    digest = hashlib.sha256()
+    for module in modules:
+        spec = importlib.util.find_spec(module)
+        if spec is None or spec.origin is None:
+            raise ModuleNotFoundError(module)
+        origin = Path(spec.origin)
+        for source in sorted(origin.parent.glob("*.py")) if spec.submodule_search_locations else [origin]:
+            digest.update(source.read_bytes())
+    return digest.hexdigest()

@@ -1,0 +1,34 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import logging
+import sys
+
+import typer
+
+from signserve.cli import models, predict, serve, train
+from signserve.errors import SignserveError
+
+app = typer.Typer(
+    help="Recognise sign-language signs.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(serve.serve)
+app.command()(predict.predict)
+app.command()(train.train)
+app.command()(train.evaluate)
+app.command()(train.recipes)
+app.command()(serve.fetch)
+app.add_typer(models.app, name="models")
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    for ours in ("signserve", "uvicorn"):
+        logging.getLogger(ours).setLevel(logging.INFO)
+    try:
+        app(prog_name="signserve")
+    except SignserveError as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,15 @@
+"""Options that several commands share. None leaves the choice to the environment and the defaults."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+ModelStore = Annotated[Path | None, Option(metavar="DIR", help="Your models. Default: ./model_store.")]
+Device = Annotated[str | None, Option(metavar="auto|cpu|cuda[:N]", help="Default: a GPU if there is one.")]
+DetectorName = Annotated[str | None, Option(metavar="builtin|mediapipe", help="Default: builtin.")]
+CacheDir = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="For downloaded and converted networks. Default: the user's cache."),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -1,0 +1,29 @@
+"""Any of timm's image networks, up to its pooled features."""
+
+import os
+
+# timm brings in the Hugging Face client, which reads this as it is imported.
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+import timm
+from torch import Tensor, nn
+
+
+class Backbone(nn.Module):
+    """Takes NHWC pictures with levels from 0 to 255."""
+
+    def __init__(self, backbone: str, pretrained: bool = False) -> None:
+        super().__init__()
+        # timm would take a name like `hf-hub:…` as an address, and loading a checkpoint never downloads.
+        if ":" in backbone or not timm.is_model(backbone):
+            raise ValueError(f"timm has no model {backbone!r}")
+        self.network = timm.create_model(backbone, pretrained=pretrained, num_classes=0)
+        self.width: int = getattr(self.network, "head_hidden_size")  # noqa: B009 (typed as a tensor otherwise)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        levels = pictures.permute(0, 3, 1, 2).to(next(self.parameters()).dtype) / 255
+        # Standardised picture by picture, so that a dim room or a colour cast looks like any other.
+        levels = levels - levels.mean((2, 3), keepdim=True)
+        contrast = levels.square().mean((1, 2, 3), keepdim=True).sqrt()
+        features: Tensor = self.network(levels / (contrast + 0.016))
+        return features

@@ -1,0 +1,1 @@
+"""The pipeline, the ok/uncertain decision, and the set of loaded models."""

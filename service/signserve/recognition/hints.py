@@ -1,0 +1,25 @@
+"""What the person in the picture could change to be read better."""
+
+from signserve.hands import Hand
+from signserve.media.frame import Frame, Picture
+from signserve.recognition.result import Hint
+
+_SMALLEST_HAND_PIXELS = 40
+_SMALLEST_HAND_SHARE = 0.06
+_DARKEST_HIGHLIGHT = 50
+
+
+def hints_for(picture: Picture, hand: Hand | None) -> list[Hint]:
+    hints: list[Hint] = []
+    if hand:
+        x0, y0, x1, y1 = hand.box().tolist()
+        size = max((x1 - x0) * picture.width, (y1 - y0) * picture.height)
+        if size < max(_SMALLEST_HAND_PIXELS, _SMALLEST_HAND_SHARE * max(picture.width, picture.height)):
+            hints.append("hand_too_small")
+        # A wrist out of view hides nothing of the sign.
+        fingers = hand.landmarks[1:, :2]
+        if fingers.min() < 0 or fingers.max() > 1:
+            hints.append("hand_cut_off")
+    if isinstance(picture, Frame) and picture.highlight() < _DARKEST_HIGHLIGHT:
+        hints.append("too_dark")
+    return hints

@@ -1,0 +1,90 @@
+"""What a prediction is asked and what it answers, the same in Python, on the command line and over HTTP."""
+
+import uuid
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from signserve.errors import InvalidRequestError, describe_fields
+
+Status = Literal["ok", "uncertain", "no_hand"]
+Hint = Literal["hand_too_small", "hand_cut_off", "too_dark"]
+
+
+def _quarter_turn(degrees: int) -> int:
+    if degrees not in (0, 90, 180, 270):
+        raise ValueError("must be 0, 90, 180 or 270")
+    return degrees
+
+
+def _is_none(value: object) -> bool:
+    return value is None
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    top_k: int = Field(5, ge=1, description="How many predictions to return.")
+    landmarks: bool = Field(False, description="Add each hand's 21 landmarks.")
+    rotate: Annotated[int, AfterValidator(_quarter_turn)] = Field(
+        0, description="Turn the picture clockwise first.", json_schema_extra={"enum": [0, 90, 180, 270]}
+    )
+    mirrored: bool = Field(False, description="The pixels are flipped. Changes only the handedness.")
+    expect: str | None = Field(None, description="Add this label's probability and rank.")
+
+    @classmethod
+    def parse(cls, given: dict[str, Any]) -> Self:
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise InvalidRequestError(
+                f"{describe_fields(error.errors())}. The options are: {', '.join(cls.model_fields)}."
+            ) from None
+
+
+class ModelId(BaseModel):
+    name: str
+    version: int
+
+
+class Prediction(BaseModel):
+    label: str
+    probability: float
+
+
+class Expected(Prediction):
+    rank: int | None = Field(description="1 is the best prediction; null when there is no hand.")
+
+
+class FoundHand(BaseModel):
+    box: list[float] = Field(description="x0, y0, x1, y1 as fractions of the upright picture.")
+    handedness: Literal["left", "right"] | None = Field(description="Null for landmarks sent without it.")
+    score: float
+    landmarks: list[list[float]] | None = Field(None, exclude_if=_is_none)
+
+
+class Media(BaseModel):
+    kind: Literal["image", "landmarks"]
+    width: int
+    height: int
+
+
+class Latency(BaseModel):
+    queue: float
+    decode: float
+    detect: float
+    classify: float
+    total: float
+
+
+class Result(BaseModel):
+    request_id: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    model: ModelId
+    status: Status
+    label: str | None = Field(description="Null unless the status is ok.")
+    predictions: list[Prediction]
+    expected: Expected | None = Field(None, exclude_if=_is_none)
+    hands: list[FoundHand] = Field(description="The hand that was read comes first.")
+    hints: list[Hint]
+    media: Media
+    latency_ms: Latency

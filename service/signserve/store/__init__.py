@@ -1,0 +1,1 @@
+"""Manifests, versions and routing on disk."""

@@ -1,0 +1,103 @@
+"""The models on disk: the user's store, laid over the bundled one."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from signserve.errors import CheckpointError, ModelNotFoundError, SetupError, describe_fields
+from signserve.store.checkpoint import CARD_FILE, MANIFEST_FILE, WEIGHTS_FILE, Checkpoint, StoredVersion
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the checkout's model_store inside the package.
+BUNDLED_STORE = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parents[1] / "model_store"
+DEFAULT_STORE = Path("model_store")
+
+_NAME = re.compile(r"\w[\w.-]{0,63}")
+_NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
+
+
+class _Routing(BaseModel):
+    default: int | None = None
+
+
+class Repository:
+    def __init__(self, store: Path | None) -> None:
+        self._store = store or DEFAULT_STORE
+
+    @classmethod
+    def for_reading(cls, store: Path | None) -> "Repository":
+        if store and not _scan(store):
+            raise SetupError(
+                f"The model store {store} is missing or empty. It should hold <name>/<version>/{MANIFEST_FILE}."
+            )
+        return cls(store)
+
+    def models(self) -> dict[str, list[StoredVersion]]:
+        """Each model's versions, lowest first."""
+        return dict(sorted((_scan(BUNDLED_STORE) | _scan(self._store)).items()))
+
+    def check_can_add(self, name: str) -> None:
+        """Asked before training, so that an hour's work does not end with nowhere to go."""
+        if not _NAME.fullmatch(name):
+            raise SetupError(f"{name!r} cannot name a model. Use up to 64 letters, digits, '-', '_' and '.'.")
+        folder = (self._store / name).absolute()
+        nearest = next(each for each in (folder, *folder.parents) if each.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise SetupError(f"Cannot write to {nearest}. Name another store with --model-store.")
+
+    def add(self, name: str, checkpoint: Checkpoint, card: str) -> StoredVersion:
+        """Writes the next version whole, or not at all."""
+        self.check_can_add(name)
+        parent = self._store / name
+        parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=parent, prefix=".") as scratch:
+            # The scratch folder itself is private to its owner, and a server may run as someone else.
+            draft = Path(scratch, "version")
+            draft.mkdir()
+            (draft / WEIGHTS_FILE).write_bytes(checkpoint.weights)
+            (draft / MANIFEST_FILE).write_text(checkpoint.manifest.model_dump_json(indent=2) + "\n", "utf-8")
+            (draft / CARD_FILE).write_text(card, "utf-8")
+            taken = [each.number for root in (BUNDLED_STORE, self._store) for each in _scan(root).get(name, [])]
+            number = max(taken, default=0) + 1
+            return StoredVersion(name, number, draft.rename(parent / str(number)), bundled=False)
+
+
+def default_candidates(versions: list[StoredVersion]) -> list[StoredVersion]:
+    """The version that should answer by default, then the older ones that stand in if it is broken."""
+    routing = versions[0].folder.with_name("routing.json")
+    try:
+        pinned = _Routing.model_validate_json(routing.read_bytes()).default if routing.exists() else None
+    except OSError as error:
+        raise CheckpointError(f"Cannot read routing.json ({error.strerror}).") from None
+    except ValidationError as error:
+        raise CheckpointError(f"routing.json is damaged ({describe_fields(error.errors())}).") from None
+    if pinned is not None and pinned not in [version.number for version in versions]:
+        raise CheckpointError(f"routing.json names version {pinned}, which is not in the store.")
+    return [version for version in reversed(versions) if pinned is None or version.number <= pinned]
+
+
+def look_up(models: dict[str, list[StoredVersion]], reference: str) -> tuple[str, StoredVersion | None]:
+    """Reads `name` or `name:version`. The reference is only ever compared, never made into a path."""
+    name, colon, number = reference.partition(":")
+    if name not in models:
+        raise ModelNotFoundError(f"There is no model {name[:80]!r}. The models are: {', '.join(models)}.")
+    versions = {str(version.number): version for version in models[name]}
+    if colon and number not in versions:
+        raise ModelNotFoundError(f"{name} has no version {number[:80]!r}. It has: {', '.join(versions)}.")
+    return name, versions.get(number)
+
+
+def _scan(root: Path) -> dict[str, list[StoredVersion]]:
+    bundled = root.resolve() == BUNDLED_STORE.resolve()
+    found = [
+        StoredVersion(folder.parent.name, int(folder.name), folder, bundled)
+        for folder in root.glob("*/*/")
+        if _NAME.fullmatch(folder.parent.name) and _NUMBER.fullmatch(folder.name)
+    ]
+    models: dict[str, list[StoredVersion]] = {}
+    for version in sorted(found, key=lambda version: version.number):
+        models.setdefault(version.name, []).append(version)
+    return models

@@ -1,0 +1,109 @@
+"""The one fitting loop."""
+
+import math
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from tqdm import tqdm
+
+from signserve.errors import DataError
+from signserve.networks.classifier import Classifier
+from signserve.runtime import Array
+from signserve.store.manifest import Voter
+from signserve.training.augmentation import augment
+from signserve.training.examples import Examples
+from signserve.training.recipe import Recipe
+
+_FEWEST_STEPS = 20
+
+
+def fit(voter: Voter, recipe: Recipe, examples: Examples, usable: Array, device: str, title: str) -> Classifier:
+    """Trains on the rows that the mask `usable` marks."""
+    fitting = recipe.fitting[voter.name]
+    rows = np.flatnonzero(usable & ~(examples.landmarks_only & voter.needs_pixels))
+    steps = min(fitting.steps, max(_FEWEST_STEPS, math.ceil(fitting.epochs * len(rows) / fitting.batch)))
+    chances = _chances(examples, rows, recipe.label_weights)
+    batches = np.random.default_rng(recipe.seed).choice(rows, (steps, fitting.batch), p=chances)
+
+    torch.manual_seed(recipe.seed)
+    classifier = _new_classifier(voter, len(examples.labels), recipe).to(device).train()
+    optimiser = torch.optim.AdamW(classifier.parameters(), weight_decay=0.05, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, fitting.learning_rate, steps, pct_start=0.1)
+    in_bf16 = voter.needs_pixels and _has_fast_bf16(device)
+
+    progress = tqdm(batches, f"{title}: {voter.name}", unit="step", mininterval=1)
+    for batch in progress:
+        inputs = [
+            augment(branch.feature, torch.from_numpy(examples.inputs[branch.name][batch])).to(device)
+            for branch in voter.branches
+        ]
+        with torch.autocast(torch.device(device).type, torch.bfloat16, enabled=in_bf16):
+            logits = classifier(*inputs)
+        targets = torch.from_numpy(examples.targets[batch]).to(device)
+        loss = functional.cross_entropy(logits.float(), targets, label_smoothing=0.1)
+        if not loss.isfinite():
+            raise DataError(f"Training {voter.name} diverged. Lower its learning_rate in the recipe.")
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        schedule.step()
+        progress.set_postfix(loss=f"{loss.item():.2f}", refresh=False)
+    return classifier.eval()
+
+
+@torch.no_grad()
+def predict_logits(classifier: Classifier, voter: Voter, examples: Examples, rows: Array, device: str) -> Array:
+    def logits(batch: Array) -> Tensor:
+        inputs = (torch.from_numpy(examples.inputs[branch.name][batch]).to(device) for branch in voter.branches)
+        return torch.as_tensor(classifier(*inputs), device="cpu")
+
+    return torch.cat([logits(batch) for batch in np.array_split(rows, len(rows) // 32 + 1)]).numpy()
+
+
+def _chances(examples: Examples, rows: Array, label_weights: dict[str, float]) -> Array:
+    """Labels are drawn evenly. Within one, a group counts by the root of its size: its files are near-copies."""
+    targets = examples.targets[rows]
+    groups = np.unique(examples.groups[rows], return_inverse=True)[1]
+    cells = groups * len(examples.labels) + targets
+    chances = np.bincount(cells)[cells] ** -0.5
+    chances /= np.bincount(targets, chances)[targets]
+    chances *= np.array([label_weights.get(label, 1) for label in examples.labels])[targets]
+    normalised: Array = chances / chances.sum()
+    return normalised
+
+
+def _new_classifier(voter: Voter, classes: int, recipe: Recipe) -> Classifier:
+    fitting = recipe.fitting[voter.name]
+    try:
+        networks = [branch.network.model_dump() for branch in voter.branches]
+        classifier = Classifier(networks, classes, fitting.pretrained)
+    except Exception as error:  # The recipe's options, timm and the model hub each fail in their own way.
+        raise DataError(
+            f"Cannot build {voter.name}: {error}. Check the recipe's network; "
+            "`pretrained = false` trains without downloading ImageNet weights."
+        ) from error
+    for name, parameter in classifier.named_parameters():
+        parameter.requires_grad_(not any(fnmatchcase(name, pattern) for pattern in fitting.frozen))
+    for layer in classifier.modules():
+        if isinstance(layer, nn.Conv2d):
+            layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
+            if layer.groups > 1 and layer.stride != (1, 1):
+                layer.forward = partial(_in_full_precision, layer.forward)  # type: ignore[method-assign]
+    return classifier
+
+
+def _in_full_precision(forward: Callable[[Tensor], Tensor], maps: Tensor) -> Tensor:
+    # oneDNN has no fast bf16 gradient for strided depthwise convolutions: four took half of each step.
+    with torch.autocast(maps.device.type, enabled=False):
+        return forward(maps.float()).to(maps.dtype)
+
+
+def _has_fast_bf16(device: str) -> bool:
+    if device == "cpu":
+        return any(torch.cpu.get_capabilities().get(unit) for unit in ("avx512_bf16", "amx_bf16"))
+    return bool(torch.cuda.is_bf16_supported(including_emulation=False))

@@ -1,0 +1,55 @@
+"""Decides which pictures each stage of training may not see."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from signserve.errors import DataError
+from signserve.training.dataset import Sample
+from signserve.training.recipe import Recipe
+
+_RANDOM_PART = "random quarter"
+# Folders with these names split pictures, not people.
+_NOT_SIGNERS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+
+
+@dataclass(frozen=True)
+class Split:
+    samples: list[Sample]
+    # Groups left out in turn, for the calibration.
+    folds: list[list[str]]
+    # Groups that nothing is fitted to.
+    held_out: list[str]
+
+    @property
+    def scored_groups(self) -> list[str]:
+        return self.held_out or [group for fold in self.folds for group in fold]
+
+    @property
+    def unseen_signers(self) -> bool:
+        return not any(group == _RANDOM_PART or group.lower() in _NOT_SIGNERS for group in self.scored_groups)
+
+
+def split_by_group(samples: list[Sample], recipe: Recipe, hold_out: Sequence[str]) -> Split:
+    groups = sorted({sample.group for sample in samples})
+    if unknown := sorted({*hold_out, *(group for fold in recipe.folds for group in fold)} - {*groups}):
+        raise DataError(f"The data has no group {', '.join(unknown)}. Its groups are: {', '.join(groups)}.")
+    own = sorted({sample.group for sample in samples if not sample.borrowed} - {*hold_out})
+    if not own:
+        raise DataError("Every group is held out, which leaves nothing to train on.")
+
+    chooser = random.Random(recipe.seed)
+    folds = [rest for fold in recipe.folds if (rest := [group for group in fold if group not in hold_out])]
+    if not folds and len(own) > 1:
+        folds = [sorted(chooser.sample(own, max(1, len(own) // 4)))]
+    if not folds:
+        samples, folds = _with_random_part(samples, own[0], chooser), [[_RANDOM_PART]]
+    return Split(samples, folds, sorted({*hold_out}))
+
+
+def _with_random_part(samples: list[Sample], group: str, chooser: random.Random) -> list[Sample]:
+    chosen: set[int] = set()
+    for label in sorted({sample.label for sample in samples}):
+        members = [index for index, each in enumerate(samples) if (each.group, each.label) == (group, label)]
+        chosen.update(chooser.sample(members, (len(members) + 2) // 4))
+    return [replace(each, group=_RANDOM_PART) if index in chosen else each for index, each in enumerate(samples)]

@@ -1,0 +1,151 @@
+"""From folders of pictures to a stored version: fit without each fold, calibrate on them, fit on all."""
+
+import hashlib
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from signserve.errors import DataError
+from signserve.networks.classifier import Classifier, save_classifiers
+from signserve.recognition.model import Model
+from signserve.recognition.pipeline import Pipeline
+from signserve.recognition.result import ModelId
+from signserve.runtime import Array, open_runtime
+from signserve.settings import Settings
+from signserve.store.checkpoint import Checkpoint, StoredVersion
+from signserve.store.manifest import NONE_LABEL, Accuracy, Calibration, GroupScore, Manifest
+from signserve.store.repository import Repository
+from signserve.training.calibration import calibrate
+from signserve.training.card import model_card
+from signserve.training.dataset import Sample, gather_samples
+from signserve.training.detections import Detections
+from signserve.training.evaluation import Evaluation, Outcome, outcomes_of
+from signserve.training.examples import collect_examples
+from signserve.training.fitting import fit, predict_logits
+from signserve.training.recipe import Recipe
+from signserve.training.splits import Split, split_by_group
+
+Voters = dict[str, Classifier]
+
+
+class Trained(NamedTuple):
+    version: StoredVersion
+    evaluation: Evaluation
+    method: str
+
+
+def train(folders: Sequence[Path], name: str, recipe: Recipe, hold_out: Sequence[str], settings: Settings) -> Trained:
+    repository = Repository(settings.model_store)
+    repository.check_can_add(name)
+    split = split_by_group(gather_samples(folders, recipe), recipe, hold_out)
+    run = _Run(recipe, split, settings)
+
+    folds = [(fold, run.fit_without(fold, f"Fold {number}")) for number, fold in enumerate(split.folds, 1)]
+    calibrations = run.calibrate(folds)
+    final = run.fit_without([], "Final")
+
+    scored = [(split.held_out, final)] if split.held_out else folds
+    evaluation = Evaluation.by_group(
+        [outcome for groups, voters in scored for outcome in run.score(run.checkpoint(voters, calibrations), groups)]
+    )
+    method = _method(split, recipe)
+    checkpoint = run.checkpoint(final, calibrations, _accuracy(evaluation, split, method))
+    card = model_card(name, checkpoint.manifest, recipe, evaluation, method)
+    return Trained(repository.add(name, checkpoint, card), evaluation, method)
+
+
+class _Run:
+    def __init__(self, recipe: Recipe, split: Split, settings: Settings) -> None:
+        self._recipe = recipe
+        self._split = split
+        self._cache_dir = settings.cache_dir
+        runtime = open_runtime(settings.device, settings.cache_dir)
+        self._device = runtime.device
+        self._detections = Detections(Pipeline(settings, runtime))
+        trainable = [sample for sample in split.samples if sample.group not in split.held_out]
+        self._examples = collect_examples(trainable, recipe, self._detections, settings.cache_dir)
+
+    def fit_without(self, groups: list[str], title: str) -> Voters:
+        usable = ~np.isin(self._examples.groups, groups)
+        if not usable.any() or (groups and not len(self._calibration_rows(groups))):
+            raise DataError(f"Too few hands were found to train without {', '.join(groups)} and calibrate on it.")
+        return {
+            voter.name: fit(voter, self._recipe, self._examples, usable, self._device, title)
+            for voter in self._recipe.voters
+        }
+
+    def calibrate(self, folds: list[tuple[list[str], Voters]]) -> list[Calibration]:
+        held = [(self._calibration_rows(groups), voters) for groups, voters in folds]
+        logits = {
+            voter.name: np.concatenate(
+                [predict_logits(each[voter.name], voter, self._examples, rows, self._device) for rows, each in held]
+            )
+            for voter in self._recipe.voters
+        }
+        targets = np.concatenate([self._examples.targets[rows] for rows, _ in held])
+        return calibrate(self._recipe, logits, targets, self._examples.labels)
+
+    def checkpoint(
+        self, voters: Voters, calibrations: list[Calibration], accuracy: Accuracy | None = None
+    ) -> Checkpoint:
+        weights = save_classifiers(voters)
+        manifest = Manifest(
+            format=1,
+            labels=tuple(self._examples.labels),
+            branches=self._recipe.branches,
+            fusion=self._recipe.fusion,
+            calibrations=tuple(calibrations),
+            sha256=hashlib.sha256(weights).hexdigest(),
+            accuracy=accuracy,
+        )
+        return Checkpoint(manifest, weights)
+
+    def score(self, checkpoint: Checkpoint, groups: list[str]) -> list[Outcome]:
+        samples = [sample for sample in self._split.samples if sample.group in groups and self._is_scored(sample)]
+        # Converted as for serving, but aside: a fold's model would only clutter the cache.
+        with tempfile.TemporaryDirectory(dir=self._cache_dir) as scratch:
+            model = Model(ModelId(name="unsaved", version=0), checkpoint, open_runtime(self._device, Path(scratch)))
+            return outcomes_of(model, samples, self._detections)
+
+    def _is_scored(self, sample: Sample) -> bool:
+        # A borrowed sign is only a stand-in, so it says nothing sure about this vocabulary.
+        return sample.label == NONE_LABEL or not (sample.borrowed or sample.label in self._recipe.unscored)
+
+    def _calibration_rows(self, groups: list[str]) -> Array:
+        examples = self._examples
+        scored = ~np.isin(np.array(examples.labels)[examples.targets], self._recipe.unscored)
+        return np.flatnonzero(np.isin(examples.groups, groups) & ~examples.retaken & scored)
+
+
+def _method(split: Split, recipe: Recipe) -> str:
+    if split.held_out:
+        method = f"Measured on {', '.join(split.held_out)}, kept out of both training and calibration."
+    else:
+        method = (
+            "Each group was scored by a model trained without it. The temperature and threshold were fitted to "
+            "those predictions, and the stored model was then trained on every group."
+        )
+    if not split.unseen_signers:
+        method += " The same people may be in training, so this is NOT a score on unseen signers: expect less."
+    if recipe.unscored:
+        method += f" Not scored: {', '.join(recipe.unscored)}."
+    return f"{method} A missed hand counts as wrong."
+
+
+def _accuracy(evaluation: Evaluation, split: Split, method: str) -> Accuracy | None:
+    if evaluation.top1 is None:
+        return None
+    return Accuracy(
+        top1=round(evaluation.top1, 4),
+        samples=evaluation.samples,
+        unseen_signers=split.unseen_signers,
+        method=method,
+        groups={
+            group: GroupScore(top1=round(score.top1, 4), samples=score.samples)
+            for group, score in evaluation.groups.items()
+            if score.top1 is not None
+        },
+    )
