@@ -10,7 +10,8 @@ import numpy as np
 from signserve.hands.geometry import Square, overlap
 from signserve.hands.hand import MAX_HANDS, Hand
 from signserve.hands.palms import PALM_INPUT, hand_squares
-from signserve.hands.retries import second_looks
+from signserve.hands.retries import brightened, second_looks
+from signserve.hands.tracking import square_from_landmarks
 from signserve.hands.weights import hand_weights
 from signserve.media.frame import Frame, Pixels
 from signserve.runtime import Blueprint, Input, Runtime
@@ -23,7 +24,11 @@ _PALM, _PRESENCE = 0.5, 0.5
 _FAINT_PALM, _CLEAR_PRESENCE = 0.15, 0.7
 _TRACE_OF_PALM = 0.05
 
-_SAME_HAND_OVERLAP = 0.5
+# Beyond these the landmarks are read twice. On ordinary pictures that would gain nothing.
+_SHAKY_PRESENCE, _SMALL_HAND, _DARK_HIGHLIGHT = 0.9, 1 / 8, 80
+
+# Two boxes that overlap by more than this are one hand.
+_SAME_HAND = 0.5
 # MediaPipe divides the network's depth by this to bring it to x's scale.
 _DEPTH_SCALE = 0.4
 
@@ -38,29 +43,45 @@ class BuiltinDetector:
         )
 
     def detect(self, frame: Frame) -> list[Hand]:
+        pixels, hands = self._search(frame)
+        dark = bool(hands) and frame.highlight() < _DARK_HIGHLIGHT
+        if dark:
+            pixels = brightened(frame)
+        return [self._reread(pixels, hand) if dark or _is_shaky(frame, hand) else hand for hand in hands]
+
+    def _search(self, frame: Frame) -> tuple[Pixels, list[Hand]]:
+        """The hands, and the form of the picture in which they were found."""
         whole = Square.around(frame.pixels)
         offsets, logits = self._palms(whole.render(frame.pixels, PALM_INPUT, replicate=False))
         palms_above = partial(hand_squares, offsets, logits, whole)
-        if hands := self._hands_in(frame.pixels, palms_above(_PALM), _PRESENCE):
-            return hands
-        if hands := self._hands_in(frame.pixels, palms_above(_FAINT_PALM), _CLEAR_PRESENCE):
-            return hands
+        hands = self._add_hands([], frame.pixels, palms_above(_PALM), _PRESENCE)
+        # Even beside a clear hand: that one may be resting, while a fist, which scores low, signs.
+        if hands := self._add_hands(hands, frame.pixels, palms_above(_FAINT_PALM), _CLEAR_PRESENCE):
+            return frame.pixels, hands
         for pixels, region in second_looks(frame, next(palms_above(_TRACE_OF_PALM), None)):
             offsets, logits = self._palms(region.render(pixels, PALM_INPUT))
             squares = hand_squares(offsets, logits, region, _FAINT_PALM)
-            if hands := self._hands_in(pixels, squares, _CLEAR_PRESENCE):
-                return hands
-        return []
+            if hands := self._add_hands([], pixels, squares, _CLEAR_PRESENCE):
+                return pixels, hands
+        return frame.pixels, []
 
-    def _hands_in(self, pixels: Pixels, squares: Iterable[Square], presence: float) -> list[Hand]:
-        hands: list[Hand] = []
-        for square in islice(squares, MAX_HANDS):
+    def _add_hands(self, known: list[Hand], pixels: Pixels, squares: Iterable[Square], presence: float) -> list[Hand]:
+        height, width, _ = pixels.shape
+        unexplained = (
+            square for square in squares if not any(hand.covers(square.x / width, square.y / height) for hand in known)
+        )
+        hands = list(known)
+        for square in islice(unexplained, MAX_HANDS - len(known)):
             hand = self._hand_in(pixels, square)
-            if hand.score >= presence and not any(
-                overlap(hand.box(), other.box()) > _SAME_HAND_OVERLAP for other in hands
-            ):
+            if hand.score >= presence and all(overlap(hand.box(), other.box()) <= _SAME_HAND for other in hands):
                 hands.append(hand)
         return hands
+
+    def _reread(self, pixels: Pixels, hand: Hand) -> Hand:
+        """A crop placed by the landmarks fits better than one placed by a palm a few pixels wide."""
+        height, width, _ = pixels.shape
+        again = self._hand_in(pixels, square_from_landmarks(hand.points(width, height)))
+        return again if again.score >= min(hand.score, _SHAKY_PRESENCE) else hand
 
     def _hand_in(self, pixels: Pixels, square: Square) -> Hand:
         points, presence, right, _world = self._landmarks(square.render(pixels, LANDMARK_INPUT))
@@ -70,3 +91,7 @@ class BuiltinDetector:
         landmarks[:, :2] = square.project(points[:, :2], LANDMARK_INPUT) / (width, height)
         landmarks[:, 2] = points[:, 2] * (square.side / LANDMARK_INPUT / _DEPTH_SCALE / width)
         return Hand(landmarks, presence.item(), right.item() >= 0.5)
+
+
+def _is_shaky(frame: Frame, hand: Hand) -> bool:
+    return hand.score < _SHAKY_PRESENCE or hand.size(frame) < _SMALL_HAND * max(frame.width, frame.height)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from signserve.media.frame import Frame
+from signserve.media.frame import Frame, Picture
 from signserve.runtime import Array
 
 MAX_HANDS = 2
@@ -30,6 +30,15 @@ class Hand:
         """x0, y0, x1, y1 as fractions; it may reach outside the picture."""
         flat = self.landmarks[:, :2]
         return np.concatenate([flat.min(axis=0), flat.max(axis=0)])
+
+    def size(self, picture: Picture) -> float:
+        """The longer side of its box, in the picture's pixels."""
+        x0, y0, x1, y1 = self.box().tolist()
+        return float(max((x1 - x0) * picture.width, (y1 - y0) * picture.height))
+
+    def covers(self, x: float, y: float) -> bool:
+        x0, y0, x1, y1 = self.box().tolist()
+        return bool(x0 <= x <= x1 and y0 <= y <= y1)
 
 
 class Detector(Protocol):

@@ -25,6 +25,8 @@ def hand_squares(offsets: Array, logits: Array, seen: Square, threshold: float) 
     """Best first, in the picture's pixels. `seen` is the upright region that the network was shown."""
     logits = logits.ravel()
     found = np.flatnonzero(logits > math.log(threshold / (1 - threshold)))
+    if not len(found):
+        return
     found = found[np.argsort(-logits[found])]
     scores = 1 / (1 + np.exp(-logits[found]))
 

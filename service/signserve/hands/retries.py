@@ -13,7 +13,7 @@ from signserve.hands.geometry import Square
 from signserve.media.frame import Frame, Pixels
 from signserve.runtime import Array
 
-_DARK_HIGHLIGHT = 110
+_DIM_HIGHLIGHT = 110
 _GREY_CHROMA = 4
 _STEP_BACK = 2.4
 _LEVELS = np.arange(256)
@@ -23,16 +23,14 @@ _SKIN_RAMP = ((60, 205, 245), (35, 150, 240), (25, 120, 235))
 
 def second_looks(frame: Frame, trace: Square | None) -> Iterator[tuple[Pixels, Square]]:
     """Pixels and the region of them to search. `trace` is where the first look half saw a hand."""
-    pixels = frame.pixels
-    whole, wide = Square.around(pixels), Square.around(pixels, _STEP_BACK)
-    if frame.highlight() < _DARK_HIGHLIGHT:
-        pixels = _brightened(frame)
-        yield pixels, whole
-    if trace and trace.side < whole.side / 2:
-        yield pixels, Square(trace.x, trace.y, whole.side / 2)
-    cropped = _looks_cropped(frame)
-    if trace or cropped:
-        yield pixels, wide
+    whole, wide = Square.around(frame.pixels), Square.around(frame.pixels, _STEP_BACK)
+    cropped, dim = _looks_cropped(frame), frame.highlight() < _DIM_HIGHLIGHT
+    if dim:
+        yield brightened(frame), whole
+    if trace and trace.side < whole.side / 4:
+        yield frame.pixels, Square(trace.x, trace.y, whole.side / 2)
+    if cropped or (trace and trace.side > whole.side / 3):
+        yield frame.pixels, wide
     if cropped or _looks_grey(frame):
         yield _skin_toned(frame), wide
 
@@ -47,7 +45,7 @@ def _looks_grey(frame: Frame) -> bool:
     return bool(np.ptp(frame.sample(), axis=2).mean() < _GREY_CHROMA)
 
 
-def _brightened(frame: Frame) -> Pixels:
+def brightened(frame: Frame) -> Pixels:
     return _mapped(frame, np.stack([_LEVELS * 230 / max(frame.highlight(), 8)] * 3, axis=1))
 
 

@@ -12,9 +12,7 @@ _DARKEST_HIGHLIGHT = 50
 def hints_for(picture: Picture, hand: Hand | None) -> list[Hint]:
     hints: list[Hint] = []
     if hand:
-        x0, y0, x1, y1 = hand.box().tolist()
-        size = max((x1 - x0) * picture.width, (y1 - y0) * picture.height)
-        if size < max(_SMALLEST_HAND_PIXELS, _SMALLEST_HAND_SHARE * max(picture.width, picture.height)):
+        if hand.size(picture) < max(_SMALLEST_HAND_PIXELS, _SMALLEST_HAND_SHARE * max(picture.width, picture.height)):
             hints.append("hand_too_small")
         # A wrist out of view hides nothing of the sign.
         fingers = hand.landmarks[1:, :2]
