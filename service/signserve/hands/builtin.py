@@ -25,7 +25,7 @@ _FAINT_PALM, _CLEAR_PRESENCE = 0.15, 0.7
 _TRACE_OF_PALM = 0.05
 
 # Beyond these the landmarks are read twice. On ordinary pictures that would gain nothing.
-_SHAKY_PRESENCE, _SMALL_HAND, _DARK_HIGHLIGHT = 0.9, 1 / 8, 80
+_SHAKY_PRESENCE, _SMALL_HAND, _DARK_HIGHLIGHT = 0.95, 1 / 8, 80
 
 # Two boxes that overlap by more than this are one hand.
 _SAME_HAND = 0.5
@@ -35,10 +35,11 @@ _DEPTH_SCALE = 0.4
 
 class BuiltinDetector:
     def __init__(self, runtime: Runtime, cache_dir: Path) -> None:
+        weights = hand_weights(cache_dir)
         self._palms, self._landmarks = runtime.load(
             [
-                Blueprint("signserve.networks.tflite_graph:TfliteGraph", weights, (Input((size, size, 3), "uint8"),))
-                for weights, size in zip(hand_weights(cache_dir), (PALM_INPUT, LANDMARK_INPUT), strict=True)
+                _blueprint("TfliteGraph", weights.palm, PALM_INPUT),
+                _blueprint("landmark_network", weights.landmark, LANDMARK_INPUT),
             ]
         )
 
@@ -56,14 +57,19 @@ class BuiltinDetector:
         palms_above = partial(hand_squares, offsets, logits, whole)
         hands = self._add_hands([], frame.pixels, palms_above(_PALM), _PRESENCE)
         # Even beside a clear hand: that one may be resting, while a fist, which scores low, signs.
-        if hands := self._add_hands(hands, frame.pixels, palms_above(_FAINT_PALM), _CLEAR_PRESENCE):
-            return frame.pixels, hands
+        hands = self._add_hands(hands, frame.pixels, palms_above(_FAINT_PALM), _CLEAR_PRESENCE)
+        best = frame.pixels, hands
+        if _surest(hands) >= _SHAKY_PRESENCE:
+            return best
+        # A shaky hand is often half of one, which another look finds whole.
         for pixels, region in second_looks(frame, next(palms_above(_TRACE_OF_PALM), None)):
             offsets, logits = self._palms(region.render(pixels, PALM_INPUT))
-            squares = hand_squares(offsets, logits, region, _FAINT_PALM)
-            if hands := self._add_hands([], pixels, squares, _CLEAR_PRESENCE):
-                return pixels, hands
-        return frame.pixels, []
+            hands = self._add_hands([], pixels, hand_squares(offsets, logits, region, _FAINT_PALM), _CLEAR_PRESENCE)
+            if _surest(hands) > _surest(best[1]):
+                best = pixels, hands
+            if _surest(hands) >= _SHAKY_PRESENCE:
+                break
+        return best
 
     def _add_hands(self, known: list[Hand], pixels: Pixels, squares: Iterable[Square], presence: float) -> list[Hand]:
         height, width, _ = pixels.shape
@@ -73,7 +79,7 @@ class BuiltinDetector:
         hands = list(known)
         for square in islice(unexplained, MAX_HANDS - len(known)):
             hand = self._hand_in(pixels, square)
-            if hand.score >= presence and all(overlap(hand.box(), other.box()) <= _SAME_HAND for other in hands):
+            if hand.score >= presence and all(overlap(hand.box, other.box) <= _SAME_HAND for other in hands):
                 hands.append(hand)
         return hands
 
@@ -93,5 +99,13 @@ class BuiltinDetector:
         return Hand(landmarks, presence.item(), right.item() >= 0.5)
 
 
+def _surest(hands: list[Hand]) -> float:
+    return max((hand.score for hand in hands), default=0)
+
+
 def _is_shaky(frame: Frame, hand: Hand) -> bool:
     return hand.score < _SHAKY_PRESENCE or hand.size(frame) < _SMALL_HAND * max(frame.width, frame.height)
+
+
+def _blueprint(builder: str, weights: bytes, size: int) -> Blueprint:
+    return Blueprint(f"signserve.networks.tflite_graph:{builder}", weights, (Input((size, size, 3), "uint8"),))

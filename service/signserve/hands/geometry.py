@@ -12,6 +12,9 @@ from signserve.runtime import Array
 # The server runs one request on each core; OpenCV's own threads would only compete with them.
 cv2.setNumThreads(1)
 
+# x0, y0, x1, y1
+Box = tuple[float, float, float, float]
+
 
 class Square(NamedTuple):
     """A centre and a side in pixels, turned clockwise by `angle` radians."""
@@ -50,10 +53,11 @@ class Square(NamedTuple):
         return projected
 
 
-def overlap(box: Array, others: Array) -> Array:
-    """Intersection over union of x0, y0, x1, y1 boxes."""
-    shared = np.maximum(np.minimum(box[2:], others[..., 2:]) - np.maximum(box[:2], others[..., :2]), 0)
-    intersection = shared.prod(axis=-1)
-    areas = (box[2:] - box[:2]).prod() + (others[..., 2:] - others[..., :2]).prod(axis=-1)
-    ratio: Array = intersection / np.maximum(areas - intersection, 1e-9)
-    return ratio
+def overlap(first: Box, second: Box) -> float:
+    """Intersection over union."""
+    across = min(first[2], second[2]) - max(first[0], second[0])
+    down = min(first[3], second[3]) - max(first[1], second[1])
+    if across <= 0 or down <= 0:
+        return 0.0
+    areas = (first[2] - first[0]) * (first[3] - first[1]) + (second[2] - second[0]) * (second[3] - second[1])
+    return across * down / (areas - across * down)

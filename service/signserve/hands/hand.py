@@ -1,10 +1,12 @@
 """A found hand, and what finds them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
+from signserve.hands.geometry import Box
 from signserve.media.frame import Frame, Picture
 from signserve.runtime import Array
 
@@ -14,7 +16,7 @@ MAX_HANDS = 2
 DIGITS = ((0, 1, 2, 3, 4), (0, 5, 6, 7, 8), (0, 9, 10, 11, 12), (0, 13, 14, 15, 16), (0, 17, 18, 19, 20))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Hand:
     # 21×3 in MediaPipe's order: x and y as fractions of the picture, z on x's scale.
     landmarks: Array
@@ -26,19 +28,20 @@ class Hand:
         """The landmarks in the pixels of a picture of this size."""
         return self.landmarks * np.array([width, height, width], np.float32)
 
-    def box(self) -> Array:
-        """x0, y0, x1, y1 as fractions; it may reach outside the picture."""
-        flat = self.landmarks[:, :2]
-        return np.concatenate([flat.min(axis=0), flat.max(axis=0)])
+    @cached_property
+    def box(self) -> Box:
+        """In fractions; it may reach outside the picture."""
+        xs, ys, _ = self.landmarks.T.tolist()
+        return min(xs), min(ys), max(xs), max(ys)
 
     def size(self, picture: Picture) -> float:
         """The longer side of its box, in the picture's pixels."""
-        x0, y0, x1, y1 = self.box().tolist()
-        return float(max((x1 - x0) * picture.width, (y1 - y0) * picture.height))
+        x0, y0, x1, y1 = self.box
+        return max((x1 - x0) * picture.width, (y1 - y0) * picture.height)
 
     def covers(self, x: float, y: float) -> bool:
-        x0, y0, x1, y1 = self.box().tolist()
-        return bool(x0 <= x <= x1 and y0 <= y <= y1)
+        x0, y0, x1, y1 = self.box
+        return x0 <= x <= x1 and y0 <= y <= y1
 
 
 class Detector(Protocol):

@@ -2,15 +2,23 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from signserve.hands.geometry import Square, overlap
+from signserve.hands.geometry import Box, Square, overlap
 from signserve.runtime import Array
 
 PALM_INPUT = 192
 _SAME_PALM_OVERLAP = 0.3
 _HAND_PER_PALM = 2.6
+
+
+class _Palm(NamedTuple):
+    score: float
+    box: Box
+    # From the wrist to the middle knuckle.
+    direction: tuple[float, float]
 
 
 def _anchors(cells: int, per_cell: int) -> Array:
@@ -23,31 +31,33 @@ _ANCHORS = np.concatenate([_anchors(24, 2), _anchors(12, 6)])
 
 def hand_squares(offsets: Array, logits: Array, seen: Square, threshold: float) -> Iterator[Square]:
     """Best first, in the picture's pixels. `seen` is the upright region that the network was shown."""
-    logits = logits.ravel()
     found = np.flatnonzero(logits > math.log(threshold / (1 - threshold)))
-    if not len(found):
-        return
-    found = found[np.argsort(-logits[found])]
-    scores = 1 / (1 + np.exp(-logits[found]))
+    scale = seen.side / PALM_INPUT
+    left, top = seen.x - seen.side / 2, seen.y - seen.side / 2
+    # There are a handful, and NumPy would spend longer on each call than Python does on them all.
+    palms = []
+    for logit, (anchor_x, anchor_y), row in zip(
+        logits.ravel()[found].tolist(), _ANCHORS[found].tolist(), (offsets[found] * scale).tolist(), strict=True
+    ):
+        # A centre and a size, then seven keypoints: the first is the wrist, the third the middle knuckle.
+        x, y, width, height = left + anchor_x * scale + row[0], top + anchor_y * scale + row[1], row[2], row[3]
+        box = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+        palms.append(_Palm(1 / (1 + math.exp(-logit)), box, (row[8] - row[4], row[9] - row[5])))
+    palms.sort(reverse=True)
 
-    # Each row is a centre, a size and seven keypoints; all but the size are relative to the anchor.
-    rows = offsets[found].reshape(-1, 9, 2)
-    centres, sizes, wrists, knuckles = rows[:, 0], rows[:, 1], rows[:, 2], rows[:, 4]
-    palms = np.stack([centres - sizes / 2, centres + sizes / 2, wrists, knuckles], axis=1)
-    palms += _ANCHORS[found, None]
-
-    while len(palms):
-        boxes = palms[:, :2].reshape(-1, 4)
-        same = overlap(boxes[0], boxes) > _SAME_PALM_OVERLAP
-        same[0] = True
-        merged = (palms[same] * scores[same, None, None]).sum(axis=0) / scores[same].sum()
-        yield _hand_square(seen.project(merged, PALM_INPUT))
-        palms, scores = palms[~same], scores[~same]
+    while palms:
+        best, *others = palms
+        same, palms = [best], []
+        for other in others:
+            (same if overlap(best.box, other.box) > _SAME_PALM_OVERLAP else palms).append(other)
+        yield _hand_square(same)
 
 
-def _hand_square(palm: Array) -> Square:
-    (x0, y0), (x1, y1), (wrist_x, wrist_y), (knuckle_x, knuckle_y) = palm.tolist()
-    angle = math.atan2(knuckle_x - wrist_x, wrist_y - knuckle_y)
+def _hand_square(same: list[_Palm]) -> Square:
+    total = sum(palm.score for palm in same)
+    weighted = [[value * palm.score / total for value in (*palm.box, *palm.direction)] for palm in same]
+    x0, y0, x1, y1, along_x, along_y = map(sum, zip(*weighted, strict=True))
+    angle = math.atan2(along_x, -along_y)
     towards_fingers = (y1 - y0) / 2
     return Square(
         (x0 + x1) / 2 + towards_fingers * math.sin(angle),

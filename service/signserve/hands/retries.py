@@ -1,4 +1,4 @@
-"""Other ways to show the palm network a picture in which it found nothing.
+"""Other ways to show the palm network a picture in which it found no clear hand.
 
 It misses hands that fill the picture, tiny ones, and dark or grey ones. Each look costs a pass of the
 network, so an ordinary frame with no trace of a hand gets none.

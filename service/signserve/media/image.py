@@ -4,6 +4,7 @@ import io
 from contextlib import suppress
 from typing import Any
 
+import cv2
 import numpy as np
 import pillow_heif
 from numpy.typing import NDArray
@@ -37,7 +38,8 @@ def decode_image(data: bytes, max_pixels: int) -> Frame:
             # Other formats hold several pictures for other reasons: a gain map, a burst, a preview.
             if name in ("GIF", "WEBP", "PNG") and getattr(image, "is_animated", False):
                 raise refuse_clip(f"An animated {name}")
-            return _frame_of(image, max_pixels)
+            _check_size(image, max_pixels)
+            return _camera_frame(data) if _is_camera_frame(image) else _frame_of(image)
     except SignserveError:
         raise
     except Image.DecompressionBombError:
@@ -53,13 +55,31 @@ def frame_from_array(array: NDArray[Any], max_pixels: int) -> Frame:
         raise InvalidRequestError(
             f"An array must be uint8 RGB, RGBA or grey, height first; this is {array.dtype} {array.shape}."
         )
-    return _frame_of(Image.fromarray(array), max_pixels)
+    image = Image.fromarray(array)
+    _check_size(image, max_pixels)
+    return _frame_of(image)
 
 
-def _frame_of(image: Image.Image, max_pixels: int) -> Frame:
+def _check_size(image: Image.Image, max_pixels: int) -> None:
+    if image.width * image.height > max_pixels:
+        raise _too_many_pixels(f"The {image.width}×{image.height} image", max_pixels)
+
+
+def _is_camera_frame(image: Image.Image) -> bool:
+    """The usual request: a JPEG that needs no converting, shrinking or turning."""
+    return image.format == "JPEG" and image.mode == "RGB" and _shrink_factor(image) < 2 and _orientation(image) == 1
+
+
+def _camera_frame(data: bytes) -> Frame:
+    # OpenCV decodes straight into the array. Pillow's two further copies would double the time.
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+    if pixels is None:
+        raise OSError("OpenCV could not decode the JPEG")
+    return Frame.of(np.asarray(pixels, np.uint8))
+
+
+def _frame_of(image: Image.Image) -> Frame:
     width, height = image.size
-    if width * height > max_pixels:
-        raise _too_many_pixels(f"The {width}×{height} image", max_pixels)
     if image.format in ("JPEG", "MPO") and (factor := _shrink_factor(image)) > 1:
         image.draft(None, (max(1, width // factor), max(1, height // factor)))
     image.load()

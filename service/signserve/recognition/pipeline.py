@@ -86,7 +86,7 @@ def _expected(expected: str, ranked: list[tuple[str, float]]) -> Expected:
 def _found(hand: Hand, options: Options) -> FoundHand:
     side: Literal["left", "right"] = "right" if hand.is_right != options.mirrored else "left"
     return FoundHand(
-        box=hand.box().astype(float).clip(0, 1).round(5).tolist(),
+        box=[round(min(max(edge, 0), 1), 5) for edge in hand.box],
         handedness=None if hand.is_right is None else side,
         score=round(hand.score, 4),
         landmarks=hand.landmarks.astype(float).round(6).tolist() if options.landmarks else None,

@@ -5,14 +5,30 @@ import sys
 from pathlib import Path
 
 import torch
+from torch import Tensor, nn
 
 from signserve.runtime.interface import Blueprint
 from signserve.runtime.quiet_openvino import ov
 
 
+class _UnfusedPrelu(nn.Module):
+    """OpenVINO fuses a PReLU into the convolution before it, where it costs four times what this does."""
+
+    def __init__(self, prelu: nn.PReLU) -> None:
+        super().__init__()
+        self.bend = nn.Parameter(prelu.weight - 1, requires_grad=False)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps + maps.clamp(max=0) * self.bend.view(-1, *[1] * (maps.ndim - 2))
+
+
 def convert(blueprint: Blueprint, folder: Path) -> None:
+    module = blueprint.build()
+    for name, layer in list(module.named_modules()):
+        if name and isinstance(layer, nn.PReLU):
+            module.set_submodule(name, _UnfusedPrelu(layer))
     examples = tuple(torch.from_numpy(spec.example(1)) for spec in blueprint.inputs)
-    model = ov.convert_model(torch.export.export(blueprint.build(), examples))
+    model = ov.convert_model(torch.export.export(module, examples))
     model.reshape({index: list(example.shape) for index, example in enumerate(examples)})
     folder.mkdir()
     ov.save_model(model, folder / "model.xml", compress_to_fp16=False)

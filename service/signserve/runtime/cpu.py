@@ -53,7 +53,13 @@ class _CpuRunner:
         return self.infer(inputs)
 
     def infer(self, inputs: Sequence[Array]) -> list[Array]:
-        if not hasattr(self._local, "request"):
-            self._local.request = self._compiled.create_infer_request()
-        outputs = self._local.request.infer([item[None] for item in inputs], share_inputs=True)
-        return [output[0] for output in outputs.to_tuple()]
+        local = self._local
+        if not hasattr(local, "request"):
+            local.request = self._compiled.create_infer_request()
+            # Using the request's own buffers skips OpenVINO's costly inspection of arguments.
+            local.inputs = [tensor.data for tensor in local.request.input_tensors]
+            local.outputs = [tensor.data for tensor in local.request.output_tensors]
+        for buffer, item in zip(local.inputs, inputs, strict=True):
+            buffer[0] = item
+        local.request.infer(share_outputs=True)
+        return [buffer[0].copy() for buffer in local.outputs]

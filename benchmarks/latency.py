@@ -1,0 +1,75 @@
+"""signserve beside the stock stack: both on one core, taking turns on the same pictures. Linux only.
+
+Usage: make bench ARGS=FOLDER
+"""
+
+import argparse
+import http.client
+import json
+import os
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from tests.processes import MEDIAPIPE_PYTHON, listening, memory_mb
+
+
+def timed_post(connection: http.client.HTTPConnection, picture: bytes) -> tuple[float, str | None]:
+    started = time.perf_counter()
+    connection.request("POST", "/v1/predict", picture)
+    body = connection.getresponse().read()
+    milliseconds = (time.perf_counter() - started) * 1000
+    return milliseconds, next((each["label"] for each in json.loads(body)["predictions"]), None)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="JPEG pictures")
+    parser.add_argument("--rounds", type=int, default=20)
+    arguments = parser.parse_args()
+    pictures = [path.read_bytes() for path in sorted(arguments.folder.rglob("*.jpg"))]
+    if not pictures:
+        parser.error(f"{arguments.folder} holds no .jpg file")
+
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[:1])
+    pinned = ["taskset", "--cpu-list", cores[-1]]
+    servers = {
+        "signserve": ([*pinned, sys.executable, "-m", "signserve", "serve", "--device", "cpu"], "/readyz"),
+        "stock": ([*pinned, MEDIAPIPE_PYTHON, "-m", "benchmarks.stock_server"], "/openapi.json"),
+    }
+
+    with ExitStack() as stack:
+        clients, start_s = {}, {}
+        for name, server in servers.items():
+            # The first start fills the caches; the second is timed.
+            with listening(*server):
+                pass
+            started = time.perf_counter()
+            clients[name] = stack.enter_context(listening(*server))
+            start_s[name] = time.perf_counter() - started
+
+        runs = {name: [] for name in servers}
+        for _ in range(1 + arguments.rounds):
+            for name, client in clients.items():
+                connection = http.client.HTTPConnection("127.0.0.1", client.base_url.port)
+                runs[name] += [timed_post(connection, picture) for picture in pictures]
+                connection.close()
+
+        print(f"{'':<10} {'p50 ms':>8} {'p99 ms':>8} {'start s':>8} {'peak MB':>8}")
+        medians = {}
+        for name, client in clients.items():
+            # The first round only warms up.
+            medians[name], p99 = np.percentile([ms for ms, _ in runs[name][len(pictures) :]], [50, 99])
+            peak = memory_mb(client.process, "VmHWM")
+            print(f"{name:<10} {medians[name]:>8.1f} {p99:>8.1f} {start_s[name]:>8.2f} {peak:>8.0f}")
+        agreeing = np.mean([ours[1] == theirs[1] for ours, theirs in zip(*runs.values(), strict=True)])
+        engines = clients["signserve"].get("/v1/models/asl-alphabet").json()["engines"]
+        print(f"{medians['stock'] / medians['signserve']:.2f}× as fast, same letter on {agreeing:.0%}, {engines}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+import json
+import re
+
+import numpy as np
+from PIL import Image
+
+from tests.answers import answer
+from tests.processes import ROOT, signserve
+
+
+def test_the_readme_sample(server):
+    assert re.fullmatch(r"examples/L.jpg: L \d+%\n", signserve("predict", "examples/L.jpg", cwd=ROOT).stdout)
+
+
+def test_json_has_a_line_for_each_file_and_goes_on_after_a_bad_one(predict, photo, tmp_path):
+    files = [tmp_path / name for name in ("bad.jpg", "good.jpg")]
+    files[0].write_bytes(photo("L")[:900])
+    files[1].write_bytes(photo("L"))
+    done = signserve("predict", *files, "--json", check=False)
+    bad, good = map(json.loads, done.stdout.splitlines())
+    assert (done.returncode, bad["error"]["code"]) == (1, "unreadable_media")
+    assert answer(good) == answer(predict(photo("L")))
+
+
+def test_annotate_draws_the_hand_and_overwrites_nothing(server, photo, tmp_path):
+    original = tmp_path / "photo.jpg"
+    original.write_bytes(photo("L"))
+    signserve("predict", original, original, "--annotate", tmp_path)
+
+    assert original.read_bytes() == photo("L")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["photo-2.jpg", "photo-3.jpg", "photo.jpg"]
+    red, green, _ = np.asarray(Image.open(tmp_path / "photo-2.jpg"), int)[100:].transpose(2, 0, 1)
+    assert (green - red > 100).sum() > 500

@@ -1,0 +1,34 @@
+"""Modules for the runtimes to run. The converter's process imports this by name."""
+
+import torch
+from torch import nn
+
+from signserve.runtime import Blueprint, Input
+
+
+class TwoInTwoOut(nn.Module):
+    def __init__(self, weights):
+        super().__init__()
+        torch.manual_seed(int(weights))
+        self.convolution = nn.Conv3d(2, 4, 3)
+        self.linear = nn.Linear(5, 4)
+
+    def forward(self, clips, numbers):
+        pooled = self.convolution(clips.to(numbers.dtype) / 255).mean((2, 3, 4))
+        return pooled + self.linear(numbers), pooled.sum(1, keepdim=True)
+
+
+def blueprint(weights=b"1", **options):
+    inputs = (Input((2, 4, 6, 6), "uint8"), Input((5,), "float32"))
+    return Blueprint("tests.runtime.modules:TwoInTwoOut", weights, inputs, **options)
+
+
+def items(count):
+    return list(zip(*(spec.example(count) for spec in blueprint().inputs), strict=True))
+
+
+def assert_matches_torch(outputs, item, tolerance, weights=b"1"):
+    expected = blueprint(weights).build()(*(torch.from_numpy(each)[None] for each in item))
+    torch.testing.assert_close(
+        [torch.from_numpy(output) for output in outputs], [each[0] for each in expected], atol=tolerance, rtol=0
+    )
