@@ -11,6 +11,8 @@ import signserve
 from tests.drawing import draw_hand, encoded
 from tests.processes import MEDIAPIPE_PYTHON, ROOT, serving
 
+pytest.register_assert_rewrite("tests.answers")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

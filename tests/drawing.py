@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 SKIN = (224, 168, 138)
-WALL = (96, 118, 140)
+WALL = (60, 90, 70)
 
 # Lengths are in palms, with y up from the wrist and z towards the camera.
 KNUCKLES = ((0.30, 0.98), (0.08, 1.03), (-0.13, 0.98), (-0.32, 0.88))
@@ -32,7 +32,7 @@ def joints(pose):
     points = [(0, 0, 0), *THUMBS[thumb]]
     for (x, y), bones, lean in zip(KNUCKLES, BONES, leans, strict=True):
         points.append((x, y, 0))
-        bends = (65, 165, 210) if lean is None else (0, 3, 6)
+        bends = (70, 170, 215) if lean is None else (0, 3, 6)
         side = math.radians(lean or 0)
         for length, bend in zip(bones, np.radians(bends), strict=True):
             step = (math.sin(side) * math.cos(bend), math.cos(side) * math.cos(bend), math.sin(bend))
@@ -52,21 +52,21 @@ def draw_hand(pose, size=(640, 480), wrist=(0.5, 0.8), palm=0.3, tilt=0, skin=SK
             _add_ball(depth, centre, scale * (first_radius + (last_radius - first_radius) * along))
 
     inside = np.isfinite(depth)
-    surface = cv2.GaussianBlur(np.where(inside, depth, -0.1 * scale).astype(np.float32), (0, 0), scale / 90)
+    surface = cv2.GaussianBlur(np.where(inside, depth, -0.1 * scale).astype(np.float32), (0, 0), scale / 20)
     down, across = np.gradient(surface)
     light = np.clip((0.3 * across + 0.35 * down + 0.9) / np.sqrt(across**2 + down**2 + 1), 0, 1)
-    shaded = (0.45 + 0.6 * light)[..., None] ** (0.8, 1.1, 1.2) * skin
+    shaded = (0.6 + 0.45 * light)[..., None] ** (0.8, 1.1, 1.2) * skin
     cover = cv2.GaussianBlur(inside.astype(np.float32), (0, 0), 0.8)[..., None]
     return Image.fromarray((shaded * cover + np.asarray(wall) * (1 - cover)).clip(0, 255).astype(np.uint8))
 
 
 def _capsules(points):
     for side in (-0.1, 0, 0.1):
-        yield np.array([side, 0.1, -0.05]), np.array([side * 1.4, -1.6, -0.05]), 0.18, 0.22
+        yield np.array([side, 0.1, -0.05]), np.array([side * 1.4, -1.6, -0.05]), 0.21, 0.24
     for knuckle in (5, 9, 13, 17):
-        yield points[knuckle] * (0.55, 0.15, 1), points[knuckle] - (0, 0.04, 0), 0.17, 0.135
+        yield points[knuckle] * (0.5, 0.2, 1), points[knuckle], 0.21, 0.16
         for bone in range(3):
-            yield points[knuckle + bone], points[knuckle + bone + 1], 0.11 - 0.008 * bone, 0.102 - 0.008 * bone
+            yield points[knuckle + bone], points[knuckle + bone + 1], 0.13 - 0.01 * bone, 0.12 - 0.01 * bone
     yield points[2], points[5] - (0, 0.25, 0), 0.1, 0.1
     for bone, radii in enumerate(((0.2, 0.14), (0.135, 0.115), (0.115, 0.095)), start=1):
         yield points[bone], points[bone + 1], *radii

@@ -1,5 +1,6 @@
 """A picture, however it was saved, gives the clean picture's answer."""
 
+import io
 import struct
 import zlib
 
@@ -44,6 +45,11 @@ def cut_out():
     return Image.fromarray(pixels)
 
 
+def deep_heic():
+    pillow_heif.encode("RGB;16", HAND.size, (np.uint16(257) * HAND).tobytes(), buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
 def png(width, height, depth, rows):
     def chunk(kind, content):
         return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
@@ -66,9 +72,7 @@ FORMS = {
         b"\x01\x12\0\x03\0\0\0\x01\0\x01", b"\x01\x12\0\x03\0\0\0\x01\0\0"
     ),
     "HEIC": lambda: encoded(HAND, "HEIF"),
-    "10-bit HEIC": lambda: encoded(
-        pillow_heif.from_bytes("RGB;16", HAND.size, (np.uint16(257) * HAND).tobytes()), None
-    ),
+    "10-bit HEIC": deep_heic,
     "AVIF": lambda: encoded(HAND, "AVIF", speed=10),
     "WebP": lambda: encoded(HAND, "WEBP"),
     "WebP with alpha": lambda: encoded(cut_out(), "WEBP", exact=True),

@@ -10,9 +10,9 @@ from tests.drawing import draw_hand, encoded
 from tests.processes import serving, signserve
 
 PEOPLE = {
-    "ann": {"skin": (224, 168, 138), "wall": (96, 118, 140)},
+    "ann": {"skin": (224, 168, 138), "wall": (60, 90, 70)},
     "bo": {"skin": (150, 100, 75), "wall": (200, 200, 190)},
-    "cy": {"skin": (205, 150, 115), "wall": (60, 90, 70)},
+    "cy": {"skin": (205, 150, 115), "wall": (70, 80, 100)},
 }
 POSES = {"B": "B", "لا": "L", "none": "open"}
 BRANCHES = """
