@@ -4,9 +4,9 @@ Usage: make bench ARGS=FOLDER
 """
 
 import argparse
-import http.client
 import json
 import os
+import socket
 import sys
 import time
 from contextlib import ExitStack
@@ -17,10 +17,14 @@ import numpy as np
 from tests.processes import MEDIAPIPE_PYTHON, listening, memory_mb
 
 
-def timed_post(connection: http.client.HTTPConnection, picture: bytes) -> tuple[float, str | None]:
+def timed_post(connection: socket.socket, picture: bytes) -> tuple[float, str | None]:
+    """On a bare socket, so that the time is the server's and not an HTTP client's."""
+    request = b"POST /v1/predict HTTP/1.1\r\nHost: bench\r\nContent-Length: %d\r\n\r\n%s" % (len(picture), picture)
     started = time.perf_counter()
-    connection.request("POST", "/v1/predict", picture)
-    body = connection.getresponse().read()
+    connection.sendall(request)
+    with connection.makefile("rb") as response:
+        lines = list(iter(lambda: response.readline().strip(), b""))
+        body = response.read(int(dict(line.split(b": ", 1) for line in lines[1:])[b"content-length"]))
     milliseconds = (time.perf_counter() - started) * 1000
     return milliseconds, next((each["label"] for each in json.loads(body)["predictions"]), None)
 
@@ -55,9 +59,8 @@ def main() -> None:
         runs = {name: [] for name in servers}
         for _ in range(1 + arguments.rounds):
             for name, client in clients.items():
-                connection = http.client.HTTPConnection("127.0.0.1", client.base_url.port)
-                runs[name] += [timed_post(connection, picture) for picture in pictures]
-                connection.close()
+                with socket.create_connection(("127.0.0.1", client.base_url.port)) as connection:
+                    runs[name] += [timed_post(connection, picture) for picture in pictures]
 
         print(f"{'':<10} {'p50 ms':>8} {'p99 ms':>8} {'start s':>8} {'peak MB':>8}")
         medians = {}

@@ -70,7 +70,7 @@ def test_metrics_count_each_prediction(server, photo):
 
 
 def test_limits_are_named(server):
-    environment = {"SIGNSERVE_MAX_PIXELS": "10000", "SIGNSERVE_PORT": "tcp://signserve:8080"}
+    environment = {"SIGNSERVE_MAX_PIXELS": "10000"}
     with serving("--max-body-bytes", 5000, "--max-batch-items", 2, env=environment) as client:
         for body in (bytes(5001), iter([bytes(3000), bytes(3000)])):
             assert_problem(client.post("/v1/predict", content=body), 413, "too_large", "--max-body-bytes")

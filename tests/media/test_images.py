@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from tests.answers import assert_problem, assert_same_sign
+from tests.answers import answer, assert_problem, assert_same_sign
 from tests.drawing import WALL, draw_hand, encoded
 
 pillow_heif.register_heif_opener()
@@ -60,9 +60,9 @@ def png(width, height, depth, rows):
 
 
 FORMS = {
+    "baseline JPEG": lambda: encoded(HAND),
     "progressive JPEG": lambda: encoded(HAND, progressive=True),
     "CMYK JPEG": lambda: encoded(HAND.convert("CMYK")),
-    "grey JPEG": lambda: encoded(HAND.convert("L")),
     "multi-picture JPEG": lambda: encoded(HAND, "MPO", save_all=True, append_images=[draw_hand("B")]),
     "motion photo": lambda: encoded(HAND) + b"\0\0\0\x18ftypmp42" + bytes(5000),
     "EXIF of noise": lambda: encoded(HAND, exif=b"Exif\0\0" + np.random.default_rng(0).bytes(200)),
@@ -80,8 +80,6 @@ FORMS = {
     "cut-out PNG": lambda: encoded(cut_out(), "PNG"),
     "palette PNG": lambda: encoded(HAND.quantize(), "PNG"),
     "palette PNG with alpha": lambda: encoded(HAND.quantize(), "PNG", transparency=HAND.quantize().getpixel((0, 0))),
-    "grey PNG with alpha": lambda: encoded(HAND.convert("LA"), "PNG"),
-    "16-bit grey PNG": lambda: encoded(Image.fromarray(np.uint16(257) * HAND.convert("L")), "PNG"),
     "16-bit colour PNG": lambda: png(640, 480, 16, (np.uint16(257) * HAND).astype(">u2")),
     "BMP": lambda: encoded(HAND, "BMP"),
     "GIF": lambda: encoded(HAND, "GIF"),
@@ -100,6 +98,14 @@ def test_every_form(predict, clean, form):
     result = predict(files={"file": ("photo.jpg", FORMS[form](), "image/jpeg")})
     assert_same_sign(result, clean)
     assert result["media"] == clean["media"]
+
+
+def test_every_depth_of_grey(predict):
+    grey = HAND.convert("L")
+    clean = predict(encoded(grey.convert("RGB"), "PNG"))
+    assert clean["hands"]
+    for image in (grey, grey.convert("LA"), Image.fromarray(np.uint16(257) * grey)):
+        assert answer(predict(encoded(image, "PNG"))) == answer(clean)
 
 
 @pytest.mark.parametrize("orientation", STORED)
@@ -140,7 +146,9 @@ def test_slivers_have_no_hand(predict, size, format):
 
 
 @pytest.mark.parametrize("kept", [0.03, 0.5, 0.9])
-@pytest.mark.parametrize("form", ["progressive JPEG", "CMYK JPEG", "canvas PNG", "WebP", "HEIC", "AVIF", "BMP", "GIF"])
+@pytest.mark.parametrize(
+    "form", ["baseline JPEG", "progressive JPEG", "CMYK JPEG", "canvas PNG", "WebP", "HEIC", "AVIF", "BMP", "GIF"]
+)
 def test_a_cut_off_file_is_refused(server, form, kept):
     whole = FORMS[form]()
     response = server.post("/v1/predict", content=whole[: int(len(whole) * kept)])

@@ -16,6 +16,11 @@ def test_any_module_runs_and_is_converted_once(tmp_path, caplog):
             assert_matches_torch(exact(*item), item, 1e-5, b"2")
     assert caplog.text.count("Converting") == 1
 
+    for description in tmp_path.rglob("model.xml"):
+        description.write_text("cut off by a power failure")
+    with pytest.raises(SignserveError, match="Delete openvino/"):
+        open_runtime("cpu", tmp_path).load(blueprints)
+
 
 def test_a_failed_conversion_names_the_cause_and_caches_nothing(tmp_path):
     with pytest.raises(SignserveError, match="invalid literal"):

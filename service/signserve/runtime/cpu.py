@@ -1,13 +1,17 @@
 """The CPU runtime: OpenVINO on converted modules, in bf16 where the processor has it."""
 
+import logging
 import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from signserve.errors import CheckpointError
 from signserve.runtime.conversions import converted
 from signserve.runtime.interface import Array, BatchObserver, Blueprint, Runner
 from signserve.runtime.quiet_openvino import ov
+
+log = logging.getLogger(__name__)
 
 
 class CpuRuntime:
@@ -34,7 +38,14 @@ class CpuRuntime:
             # Pinning puts two processes on the same cores and halves both.
             "ENABLE_CPU_PINNING": False,
         }
-        runner = _CpuRunner(self._core.compile_model(path, "CPU", config), precision, self._on_batch)
+        try:
+            compiled = self._core.compile_model(path, "CPU", config)
+        except RuntimeError as error:
+            log.error("%s", error)
+            raise CheckpointError(
+                f"OpenVINO cannot load its conversion. Delete openvino/{path.parent.name} from the cache."
+            ) from error
+        runner = _CpuRunner(compiled, precision, self._on_batch)
         runner.infer([spec.example(1)[0] for spec in blueprint.inputs])
         return runner
 

@@ -1,5 +1,6 @@
 """Finds labelled pictures in `<label>/<file>` and `<group>/<label>/<file>` folders."""
 
+import logging
 import random
 import unicodedata
 from collections import defaultdict
@@ -9,6 +10,8 @@ from pathlib import Path
 
 from signserve.errors import DataError
 from signserve.training.recipe import Borrowing, Recipe
+
+log = logging.getLogger(__name__)
 
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 
@@ -29,7 +32,9 @@ def find_samples(folder: Path) -> list[Sample]:
     flat = [Sample(path, _text(path.parent), _text(folder.resolve())) for path in _files(folder, "*/*")]
     grouped = [Sample(path, _text(path.parent), _text(path.parents[1])) for path in _files(folder, "*/*/*")]
     # A few files at the other depth are notes or strays, not a second layout.
-    samples = max(flat, grouped, key=len)
+    strays, samples = sorted([flat, grouped], key=len)
+    if strays:
+        log.warning("Skipping %d file(s) at another depth than the rest, such as %s", len(strays), strays[0].path)
     if not samples:
         raise DataError(f"{folder} holds no pictures as <label>/<file> or <group>/<label>/<file>.")
     return samples
