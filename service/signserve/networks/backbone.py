@@ -12,12 +12,12 @@ from torch import Tensor, nn
 class Backbone(nn.Module):
     """Takes NHWC pictures with levels from 0 to 255."""
 
-    def __init__(self, backbone: str, pretrained: bool = False) -> None:
+    def __init__(self, backbone: str, drop_path_rate: float | None = None, pretrained: bool = False) -> None:
         super().__init__()
         # timm would take a name like `hf-hub:…` as an address, and loading a checkpoint never downloads.
         if ":" in backbone or not timm.is_model(backbone):
             raise ValueError(f"timm has no model {backbone!r}")
-        self.network = timm.create_model(backbone, pretrained=pretrained, num_classes=0)
+        self.network = timm.create_model(backbone, pretrained=pretrained, num_classes=0, drop_path_rate=drop_path_rate)
         self.width: int = getattr(self.network, "head_hidden_size")  # noqa: B009 (typed as a tensor otherwise)
 
     def forward(self, pictures: Tensor) -> Tensor:
