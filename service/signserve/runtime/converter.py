@@ -16,10 +16,10 @@ class _UnfusedPrelu(nn.Module):
 
     def __init__(self, prelu: nn.PReLU) -> None:
         super().__init__()
-        self.slopes = prelu.weight
+        self.bend = nn.Parameter(prelu.weight - 1, requires_grad=False)
 
     def forward(self, maps: Tensor) -> Tensor:
-        return maps.clamp(min=0) + maps.clamp(max=0) * self.slopes.view(-1, *[1] * (maps.ndim - 2))
+        return maps + maps.clamp(max=0) * self.bend.view(-1, *[1] * (maps.ndim - 2))
 
 
 def convert(blueprint: Blueprint, folder: Path) -> None:
