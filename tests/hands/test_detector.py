@@ -40,7 +40,7 @@ def test_fingers_out_of_view_give_a_hint(recognizer):
 
 
 @pytest.mark.parametrize(("signing_x", "other_x"), [(0.25, 0.72), (0.72, 0.25)])
-@pytest.mark.parametrize(("other", "other_y"), [("open", 0.62), ("V", 0.95)], ids=["no sign", "held lower"])
+@pytest.mark.parametrize(("other", "other_y"), [("open", 0.62), ("V", 0.87)], ids=["no sign", "held lower"])
 def test_of_two_hands_the_signing_one_is_read(recognizer, signing_x, other_x, other, other_y):
     background = draw_hand(other, wrist=(other_x, other_y), palm=0.24)
     result = recognizer.predict(np.asarray(draw_hand("L", wrist=(signing_x, 0.65), palm=0.22, wall=background)))
