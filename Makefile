@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 REFERENCE := .venv-mediapipe
 
-.PHONY: serve test test-long lint bench constraints
+.PHONY: serve test test-long lint bench bench-video constraints
 
 serve: .venv/.installed
 	$(BIN)/signserve serve $(ARGS)
@@ -21,6 +21,9 @@ lint: .venv/.installed
 
 bench: .venv/.installed $(REFERENCE)/.installed
 	$(BIN)/python -m benchmarks.latency $(ARGS)
+
+bench-video: .venv/.installed $(REFERENCE)/.installed
+	$(BIN)/python -m benchmarks.video $(ARGS)
 
 # Records the versions in .venv as the tested ones.
 constraints:

@@ -5,16 +5,15 @@ Usage: make bench ARGS=FOLDER
 
 import argparse
 import json
-import os
 import socket
-import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
-from tests.processes import MEDIAPIPE_PYTHON, listening, memory_mb
+from benchmarks.peers import pinned_servers
+from tests.processes import listening, memory_mb
 
 
 def timed_post(connection: socket.socket, picture: bytes) -> tuple[float, str | None]:
@@ -38,14 +37,7 @@ def main() -> None:
     if not pictures:
         parser.error(f"{arguments.folder} holds no .jpg file")
 
-    cores = sorted(os.sched_getaffinity(0))
-    os.sched_setaffinity(0, cores[:1])
-    pinned = ["taskset", "--cpu-list", cores[-1]]
-    servers = {
-        "signserve": ([*pinned, sys.executable, "-m", "signserve", "serve", "--device", "cpu"], "/readyz"),
-        "stock": ([*pinned, MEDIAPIPE_PYTHON, "-m", "benchmarks.stock_server"], "/openapi.json"),
-    }
-
+    servers = pinned_servers()
     with ExitStack() as stack:
         clients, start_s = {}, {}
         for name, server in servers.items():

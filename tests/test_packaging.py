@@ -31,3 +31,4 @@ def test_an_install_outside_the_checkout_serves(server, photo, tmp_path, source)
 
 def test_the_bundled_model_is_small():
     assert sum(path.stat().st_size for path in (ROOT / "model_store/asl-alphabet/1").iterdir()) <= 6_000_000
+    assert sum(path.stat().st_size for path in (ROOT / "model_store/isl-emergency/1").iterdir()) <= 5_000_000

@@ -33,6 +33,11 @@ class ModelNotFoundError(SignserveError):
     status = 404
 
 
+class IdleStreamError(SignserveError):
+    code = "idle"
+    status = 408
+
+
 class TooLargeError(SignserveError):
     code = "too_large"
     status = 413
@@ -54,6 +59,11 @@ class InvalidLandmarksError(InvalidRequestError):
 
 class NotReadyError(SignserveError):
     code = "not_ready"
+    status = 503
+
+
+class TooManyStreamsError(SignserveError):
+    code = "too_many_streams"
     status = 503
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_cache_path
-from pydantic import Field, PositiveInt, ValidationError, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from signserve.errors import SetupError, describe_fields
@@ -24,6 +24,7 @@ class Settings(BaseSettings):
     model_store: Path | None = None
     models: Annotated[tuple[str, ...], NoDecode] = ()
     default_image_model: str | None = None
+    default_clip_model: str | None = None
 
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:[0-9]+)?)$")
     detector: Literal["builtin", "mediapipe"] = "builtin"
@@ -32,6 +33,11 @@ class Settings(BaseSettings):
     max_body_bytes: PositiveInt = 100_000_000
     max_pixels: PositiveInt = 80_000_000
     max_batch_items: PositiveInt = 64
+    max_clip_seconds: PositiveFloat = 60
+    max_clip_pixels: PositiveInt = 4096 * 2160
+    max_clip_frames: PositiveInt = 15_000
+    max_streams: PositiveInt = 64
+    stream_idle_timeout: PositiveFloat = 60
 
     @classmethod
     def from_options(cls, **options: Any) -> Self:

@@ -117,10 +117,10 @@ def test_a_bad_query_is_named(server, photo, query, word):
         ({"json": {"image": 7}}, 422, "invalid_request", "string"),
         ({"json": {"picture": "AAAA"}}, 422, "invalid_request", '"image"'),
         ({"json": {"image": "AAAA", "rotate": 90}}, 422, "invalid_request", "query"),
-        ({"json": {"frames": ["AAAA"]}}, 415, "unsupported_media", "clip"),
+        ({"json": {"frames": ["AAAA"]}}, 415, "unsupported_media", "Frame 0"),
         ({"files": {"photo": b"x"}}, 422, "invalid_request", "`file`"),
         ({"files": {"file": b"x"}, "data": {"rotate": "90"}}, 422, "invalid_request", "query"),
-        ({"files": [("file", b"x"), ("file", b"y")]}, 415, "unsupported_media", "clip"),
+        ({"files": [("file", b"x"), ("file", b"y")]}, 415, "unsupported_media", "Frame 0"),
         ({"content": b"--x\r\nContent-Disposition: form-data; name=file\r\n\r\nab"}, 400, "malformed_body", "cut off"),
     ],
 )

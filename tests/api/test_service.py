@@ -24,7 +24,7 @@ def metric(server, name, **labels):
 def test_models_are_listed(server, recognizer):
     info = server.get("/v1/models/asl-alphabet").json()
     assert info in server.get("/v1/models").json()["models"]
-    assert (info["kind"], info["accepts"], info["default_version"]) == ("image", ["image", "landmarks"], 1)
+    assert (info["kind"], info["accepts"], info["default_version"]) == ("image", ["image", "landmarks", "clip"], 1)
     assert info["labels"] == list("ABCDEFGHIJKLMNOPQRSTUVWXYZ")
     assert info["device"] == recognizer.pipeline.runtime.device
     assert info["accuracy"]["unseen_signers"]

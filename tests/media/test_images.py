@@ -159,11 +159,11 @@ def test_a_cut_off_file_is_refused(server, form, kept):
     ("body", "status", "code", "word"),
     [
         (b"", 400, "empty_body", "empty"),
-        (b"photo.jpg", 415, "unsupported_media", "not an image"),
+        (b"photo.jpg", 415, "unsupported_media", "no known format"),
         (b"%PDF-1.7", 415, "unsupported_media", "JPEG"),
-        (b"\0\0\0\x18ftypmp42" + bytes(50), 415, "unsupported_media", "video"),
+        (b"\0\0\0\x18ftypmp42" + bytes(50), 400, "unreadable_media", "clip"),
         (
-            encoded(HAND, "GIF", save_all=True, append_images=[ImageOps.flip(HAND)]),
+            encoded(HAND, "WEBP", save_all=True, append_images=[ImageOps.flip(HAND)]),
             415,
             "unsupported_media",
             "animated",

@@ -132,7 +132,7 @@ def test_a_mistake_is_named_and_stores_nothing(signs, train, tmp_path, recipe, a
 
 def test_the_shipped_recipes_load():
     names = [line.split()[0] for line in signserve("recipes").stdout.splitlines()]
-    assert names == ["asl-alphabet", "default", "landmarks"]
+    assert {"asl-alphabet", "clips", "default", "isl-emergency", "khan-within-blocks", "single-frame"} < {*names}
 
 
 @pytest.mark.long

@@ -7,10 +7,12 @@ from importlib.metadata import version
 import uvicorn
 from fastapi import FastAPI
 
-from signserve.api import predictions, status
+from signserve.api import predictions, status, streams
 from signserve.api.problems import answer_errors_as_problems
 from signserve.api.service import Service
 from signserve.settings import Settings
+
+_LARGEST_STREAMED_FRAME = 16_000_000
 
 
 def create_app(service: Service) -> FastAPI:
@@ -33,6 +35,7 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.include_router(predictions.router)
+    app.include_router(streams.router)
     app.include_router(status.router)
     answer_errors_as_problems(app)
     return app
@@ -47,6 +50,9 @@ def serve(settings: Settings) -> None:
             host=settings.host,
             port=settings.port,
             timeout_keep_alive=settings.keep_alive,
+            ws_max_size=min(settings.max_body_bytes, _LARGEST_STREAMED_FRAME),
+            # Pictures are compressed already.
+            ws_per_message_deflate=False,
             log_config=None,
             access_log=False,
             server_header=False,

@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any
 
 import pybase64
-from pydantic import ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from signserve.api.multipart import split_multipart
 from signserve.errors import (
@@ -16,27 +16,47 @@ from signserve.errors import (
     TooLargeError,
     describe_fields,
 )
-from signserve.media.formats import refuse_clip
+from signserve.media.clip import FrameList
 from signserve.recognition.client_hands import ClientHands
-from signserve.recognition.pipeline import Source
-from signserve.recognition.result import Options
+from signserve.recognition.pipeline import Source, Still
+from signserve.recognition.result import FrameRate, Options
 
 # A file's bytes, or a JSON value that has not been checked yet.
 Item = Any
+Seconds = Annotated[float, Field(ge=0, le=1e11)]
 
 _URL_SAFE_TO_STANDARD = bytes.maketrans(b"-_", b"+/")
 
 
-def single_item(body: bytes) -> Item:
+class _Timing(BaseModel):
+    fps: FrameRate | None = None
+    times_s: list[Seconds] | None = None
+    time_s: Seconds | None = None
+
+
+def single_source(body: bytes) -> Source:
     match _opening(body):
         case b"{" | b"[":
-            return _json(body)
+            return source_of(_json(body))
         case b"-":
-            first, *others = _files(body)
-            if others:
-                raise refuse_clip("A body with several `file` parts")
-            return first
+            files, fps = _form(body)
+            return files[0] if len(files) == 1 else FrameList(files, _timing({"fps": fps}).fps)
     return body
+
+
+def streamed_frame(message: bytes | str) -> tuple[Still, float | None]:
+    """The frame and its time, if it has one."""
+    if isinstance(message, bytes):
+        return message, None
+    document = _json(message)
+    if not isinstance(document, dict) or not document.keys() & {"image", "hands"}:
+        raise InvalidRequestError(
+            'Send a binary image, {"image": base64}, a `hands` body, {"type": "reset"} or {"type": "flush"}.'
+        )
+    source = source_of(document)
+    if isinstance(source, FrameList):
+        raise InvalidRequestError("A stream takes one frame in each message.")
+    return source, _timing(document).time_s
 
 
 def batch_items(body: bytes, max_items: int) -> list[Item]:
@@ -47,7 +67,7 @@ def batch_items(body: bytes, max_items: int) -> list[Item]:
             _refuse_misplaced_options(document)
             items = document.get("items")
         case b"-":
-            items = _files(body)
+            items, _ = _form(body)
     if not isinstance(items, list) or not items:
         raise InvalidRequestError('A batch is repeated multipart `file` parts, or {"items": [{"image": …}, …]}.')
     if len(items) > max_items:
@@ -61,57 +81,72 @@ def source_of(item: Item) -> Source:
     given = {name: value for name, value in item.items() if value is not None} if isinstance(item, dict) else {}
     _refuse_misplaced_options(given)
     match [name for name in ("image", "hands", "clip", "frames") if name in given]:
-        case ["image"]:
-            return _base64(given["image"])
+        case ["image" | "clip" as name]:
+            return _base64(name, given[name])
+        case ["frames"]:
+            if not isinstance(given["frames"], list):
+                raise InvalidRequestError("`frames` must be a list of images in base64.")
+            timing = _timing(given)
+            if timing.fps and timing.times_s:
+                raise InvalidRequestError("Give `fps` or `times_s`, not both.")
+            frames = [_base64(f"frames.{index}", each) for index, each in enumerate(given["frames"])]
+            return FrameList(frames, timing.fps, timing.times_s)
         case ["hands"]:
             try:
                 return ClientHands.model_validate(given)
             except ValidationError as error:
                 raise InvalidLandmarksError(f"{describe_fields(error.errors())}.") from None
-        case [name]:
-            raise refuse_clip(f"A `{name}` body")
     raise InvalidRequestError(
-        'Send either {"image": base64} or {"hands": [{"landmarks": […]}], "width": …, "height": …}.'
+        'Send one of {"image": base64}, {"clip": base64}, {"frames": [base64, …]} and '
+        '{"hands": [{"landmarks": […]}], "width": …, "height": …}.'
     )
 
 
 def _opening(body: bytes) -> bytes:
-    """No image format starts with a bracket, a dash, white space or a byte-order mark."""
+    """No image or video format starts with a bracket, a dash, white space or a byte-order mark."""
     if not body:
-        raise EmptyBodyError("The body is empty. Send an image, as with `curl --data-binary @photo.jpg`.")
+        raise EmptyBodyError("The body is empty. Send an image or a clip, as with `curl --data-binary @photo.jpg`.")
     return body[:256].lstrip(b"\xef\xbb\xbf \t\r\n")[:1]
 
 
-def _json(body: bytes) -> Any:
+def _json(body: bytes | str) -> Any:
     try:
         return json.loads(body)
     except (ValueError, RecursionError) as error:
-        raise MalformedBodyError(f"The body starts like JSON but is not valid: {error}.") from None
+        raise MalformedBodyError(f"The JSON is not valid: {error}.") from None
 
 
-def _files(body: bytes) -> list[bytes]:
+def _timing(fields: dict[str, Any]) -> _Timing:
+    try:
+        return _Timing.model_validate(fields)
+    except ValidationError as error:
+        raise InvalidRequestError(f"{describe_fields(error.errors())}.") from None
+
+
+def _form(body: bytes) -> tuple[list[bytes], bytes | None]:
+    """Its files, and its `fps` field."""
     parts = [(part.name, part) for part in split_multipart(body)]
     _refuse_misplaced_options(name for name, _ in parts)
     files = [part.content for name, part in parts if name == "file"]
     if not files:
-        raise InvalidRequestError("The multipart body has no part named `file`. Send the image under that name.")
-    return files
+        raise InvalidRequestError("The multipart body has no part named `file`. Send the file under that name.")
+    return files, next((part.content for name, part in parts if name == "fps"), None)
 
 
-def _base64(text: object) -> bytes:
+def _base64(name: str, text: object) -> bytes:
     if not isinstance(text, str):
-        raise InvalidRequestError("`image` must be a string: the file's bytes in base64.")
+        raise InvalidRequestError(f"`{name}` must be a string: the file's bytes in base64.")
     try:
         payload = (text.partition(",")[2] if text.startswith("data:") else text).encode("ascii")
         payload = payload.translate(_URL_SAFE_TO_STANDARD, b" \t\r\n=")
         return pybase64.b64decode(payload + b"=" * (-len(payload) % 4), validate=True)
     except ValueError:
         raise MalformedBodyError(
-            "`image` is not valid base64. Send the file's bytes encoded, not its name or address."
+            f"`{name}` is not valid base64. Send the file's bytes encoded, not its name or address."
         ) from None
 
 
 def _refuse_misplaced_options(names: Iterable[str]) -> None:
     # An ignored `rotate` would be a wrong answer with no sign of trouble.
-    if misplaced := sorted(Options.model_fields.keys() & names):
+    if misplaced := sorted((Options.model_fields.keys() - _Timing.model_fields.keys()) & {*names}):
         raise InvalidRequestError(f"`{misplaced[0]}` is a query option. Put it in the URL, not in the body.")

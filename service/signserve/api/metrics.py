@@ -1,10 +1,14 @@
 """Prometheus metrics. Every label's value comes from the store or the code, never from a request."""
 
+from typing import Literal
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from signserve.recognition.result import ModelId, Result
 
-_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+Transport = Literal["http", "stream"]
+
+_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
 _STAGES = ("queue", "decode", "detect", "classify")
 
 
@@ -14,7 +18,8 @@ class Metrics:
         ProcessCollector(registry=registry)
         self._requests = Counter(
             "signserve_requests_total",
-            "Predictions, each item of a batch counting once. The outcome is a status or an error's code.",
+            "Predictions, counting each item of a batch and each frame of a stream. "
+            "The outcome is a status or an error's code.",
             ("model", "version", "transport", "outcome"),
             registry=registry,
         )
@@ -40,6 +45,10 @@ class Metrics:
             registry=registry,
         )
         self.queue_depth = Gauge("signserve_queue_depth", "Jobs waiting for a thread.", registry=registry)
+        self.streams_open = Gauge("signserve_streams_open", "Open WebSocket streams.", registry=registry)
+        self.frames_dropped = Counter(
+            "signserve_stream_frames_dropped_total", "Streamed frames that a newer one replaced.", registry=registry
+        )
         self.model_info = Gauge(
             "signserve_model_info",
             "1 for each loaded version, with the device it runs on.",
@@ -50,8 +59,8 @@ class Metrics:
             "signserve_model_load_failures_total", "Versions that could not be loaded.", registry=registry
         )
 
-    def count_result(self, result: Result) -> None:
-        labels = (result.model.name, result.model.version, "http")
+    def count_result(self, result: Result, transport: Transport = "http") -> None:
+        labels = (result.model.name, result.model.version, transport)
         self._requests.labels(*labels, result.status).inc()
         self._duration.labels(*labels).observe(result.latency_ms.total / 1000)
         for stage, histogram in self._stages.items():
@@ -59,5 +68,5 @@ class Metrics:
             if milliseconds := getattr(result.latency_ms, stage):
                 histogram.observe(milliseconds / 1000)
 
-    def count_error(self, model: ModelId | None, code: str) -> None:
-        self._requests.labels(*((model.name, model.version) if model else ("", "")), "http", code).inc()
+    def count_error(self, model: ModelId | None, code: str, transport: Transport = "http") -> None:
+        self._requests.labels(*((model.name, model.version) if model else ("", "")), transport, code).inc()

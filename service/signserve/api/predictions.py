@@ -11,13 +11,14 @@ from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
 from signserve.api import schema
-from signserve.api.bodies import Item, batch_items, single_item, source_of
+from signserve.api.bodies import Item, batch_items, single_source, source_of
 from signserve.api.problems import Problem
 from signserve.api.service import Service
 from signserve.errors import MalformedBodyError, SignserveError, TooLargeError
 from signserve.recognition.model import Model
 from signserve.recognition.pipeline import check_options
-from signserve.recognition.result import Options, Result
+from signserve.recognition.result import ModelId, Options, Result
+from signserve.store.manifest import Kind
 
 log = logging.getLogger(__name__)
 
@@ -33,60 +34,79 @@ class BatchResult(BaseModel):
     results: list[Result | FailedItem]
 
 
+class _Choice:
+    """The model that a request named, or else the default for its kind of media, once that is known."""
+
+    def __init__(self, service: Service) -> None:
+        self._registry = service.registry
+        self.model: Model | None = None
+
+    @property
+    def identity(self) -> ModelId | None:
+        return self.model.identity if self.model else None
+
+    def __call__(self, kind: Kind) -> Model:
+        reference = self._registry.defaults[kind]
+        self.model = self.model or self._registry.loaded(reference) or self._registry.load(reference)
+        return self.model
+
+
 @router.post("/v1/predict", response_model=Result, openapi_extra=schema.PREDICT)
 async def predict_by_default_model(request: Request) -> Response:
-    """Read one image with the default model."""
+    """Read one image or clip with the default model for its kind."""
     return await _predict(request, None)
 
 
 @router.post("/v1/models/{model}/predict", response_model=Result, openapi_extra=schema.PREDICT)
 async def predict(request: Request, model: str) -> Response:
-    """Read one image. `model` is `name` or `name:version`."""
+    """Read one image or clip. `model` is `name` or `name:version`."""
     return await _predict(request, model)
 
 
 @router.post("/v1/models/{model}/predict-batch", response_model=BatchResult, openapi_extra=schema.PREDICT_BATCH)
 async def predict_batch(request: Request, model: str) -> Response:
-    """Read several images. Results keep their order, and a bad item fails alone."""
+    """Read several images or clips. Results keep their order, and a bad item fails alone."""
     service: Service = request.app.state.service
-    async with _accepted(request, model) as (loaded, options, body):
+    async with _accepted(request, model) as (choice, options, body):
         items = await service.run(lambda: batch_items(body, service.settings.max_batch_items))
-    results = await asyncio.gather(*(_predict_item(service, loaded, item, options) for item in items))
+    results = await asyncio.gather(*(_predict_item(service, choice, item, options) for item in items))
     return Response(BatchResult(results=results).model_dump_json(), media_type="application/json")
 
 
 async def _predict(request: Request, reference: str | None) -> Response:
     service: Service = request.app.state.service
-    async with _accepted(request, reference) as (model, options, body):
-        result = await service.predict(model, lambda: source_of(single_item(body)), options)
+    async with _accepted(request, reference) as (choice, options, body):
+        result = await service.predict(choice, lambda: single_source(body), options)
     timing = ", ".join(f"{stage};dur={milliseconds}" for stage, milliseconds in result.latency_ms)
     headers = {"Server-Timing": timing, "X-Request-ID": result.request_id}
     return Response(result.model_dump_json(), headers=headers, media_type="application/json")
 
 
-async def _predict_item(service: Service, model: Model, item: Item, options: Options) -> Result | FailedItem:
+async def _predict_item(service: Service, choice: _Choice, item: Item, options: Options) -> Result | FailedItem:
     try:
-        return await service.predict(model, lambda: source_of(item), options)
+        return await service.predict(choice, lambda: source_of(item), options)
     except Exception as error:
         if not isinstance(error, SignserveError):
             log.exception("An item of a batch failed")
         problem = Problem.of(error)
-        service.metrics.count_error(model.identity, problem.code)
+        service.metrics.count_error(choice.identity, problem.code)
         return FailedItem(error=problem)
 
 
 @asynccontextmanager
-async def _accepted(request: Request, reference: str | None) -> AsyncIterator[tuple[Model, Options, bytes]]:
+async def _accepted(request: Request, reference: str | None) -> AsyncIterator[tuple[_Choice, Options, bytes]]:
     """Checks all it can before reading the body, and counts any error until the block ends."""
     service: Service = request.app.state.service
-    model = None
+    choice = _Choice(service)
     try:
-        model = await service.model(reference)
+        await service.wait_until_ready()
         options = Options.parse(dict(request.query_params))
-        check_options(model, options)
-        yield model, options, await _read_body(request, service.settings.max_body_bytes)
+        if reference:
+            choice.model = await service.model(reference)
+            check_options(choice.model, options)
+        yield choice, options, await _read_body(request, service.settings.max_body_bytes)
     except Exception as error:
-        service.metrics.count_error(model.identity if model else None, Problem.of(error).code)
+        service.metrics.count_error(choice.identity, Problem.of(error).code)
         raise
 
 

@@ -6,8 +6,8 @@ from signserve.api.problems import PROBLEM_TYPE, Problem
 from signserve.recognition.result import Options
 
 
-def _object(**properties: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties)}
+def _object(optional: dict[str, Any] | None = None, **required: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": required | (optional or {}), "required": list(required)}
 
 
 def _array(items: Any, **bounds: int) -> dict[str, Any]:
@@ -15,13 +15,16 @@ def _array(items: Any, **bounds: int) -> dict[str, Any]:
 
 
 _FILE = {"type": "string", "format": "binary"}
+_BASE64 = {"type": "string", "description": "Base64, or a data URL."}
 _NUMBER = {"type": "number"}
 _SIDE = {"type": "integer", "minimum": 1}
 _POINT = {"oneOf": [_array(_NUMBER, minItems=3, maxItems=3), _object(x=_NUMBER, y=_NUMBER, z=_NUMBER)]}
 _HAND = _object(landmarks=_array(_POINT, minItems=21, maxItems=21))
 _JSON_ITEM = {
     "oneOf": [
-        _object(image={"type": "string", "description": "Base64, or a data URL."}),
+        _object(image=_BASE64),
+        _object(clip=_BASE64),
+        _object({"fps": _NUMBER, "times_s": _array(_NUMBER)}, frames=_array(_BASE64, minItems=1)),
         _object(hands=_array(_HAND, maxItems=2), width=_SIDE, height=_SIDE),
     ]
 }
@@ -41,7 +44,7 @@ def _operation(bodies: dict[str, Any]) -> dict[str, Any]:
 PREDICT = _operation(
     {
         "application/octet-stream": _FILE,
-        "multipart/form-data": _object(file=_FILE),
+        "multipart/form-data": _object({"fps": _NUMBER}, file={"oneOf": [_FILE, _array(_FILE)]}),
         "application/json": _JSON_ITEM,
     }
 )

@@ -3,20 +3,23 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from functools import partial
+from typing import TypeVar, get_args
 
 from signserve.api.metrics import Metrics
-from signserve.errors import NotReadyError
+from signserve.errors import NotReadyError, TooManyStreamsError
 from signserve.recognition.model import Model
-from signserve.recognition.pipeline import Pipeline, Source
+from signserve.recognition.pipeline import Pipeline, Source, kind_of
 from signserve.recognition.registry import Registry
 from signserve.recognition.result import Options, Result
 from signserve.recognition.stopwatch import Stopwatch
 from signserve.runtime import open_runtime
 from signserve.settings import Settings
 from signserve.store.checkpoint import StoredVersion
+from signserve.store.manifest import Kind
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +36,11 @@ class Service:
         self.metrics = Metrics()
         self._runtime = open_runtime(settings.device, settings.cache_dir, self.metrics.batch_size.observe)
         self.registry = Registry(settings, self._runtime, self._record_load)
-        self._pool = ThreadPoolExecutor(self._runtime.concurrency, "signserve-frames")
+        # Apart, so that a frame never waits for a long clip to end.
+        self._pools = {
+            kind: ThreadPoolExecutor(self._runtime.concurrency, f"signserve-{kind}s") for kind in get_args(Kind)
+        }
+        self._streams = 0
         self.started: Future[Pipeline] = Future()
 
     def start(self) -> None:
@@ -52,30 +59,62 @@ class Service:
         if not self.ready:
             raise NotReadyError("The models are still loading. Try again, or wait for /readyz.")
 
-    async def model(self, reference: str | None) -> Model:
+    @property
+    def pipeline(self) -> Pipeline:
+        return self.started.result()
+
+    async def model(self, reference: str) -> Model:
         await self.wait_until_ready()
-        reference = reference or self.registry.default_image_model
         return self.registry.loaded(reference) or await asyncio.to_thread(self.registry.load, reference)
 
-    async def predict(self, model: Model, unwrap: Callable[[], Source], options: Options) -> Result:
+    async def predict(self, choose: Callable[[Kind], Model], unwrap: Callable[[], Source], options: Options) -> Result:
         """`unwrap` takes the source out of its JSON or multipart, which is too slow for the event loop."""
         watch = Stopwatch()
 
-        def work() -> Result:
+        def read_unless_clip() -> Result | Source:
             watch.lap("queue")
-            return self.started.result().predict(model, unwrap(), options, watch)
+            source = unwrap()
+            if kind_of(source) == "image":
+                return self.pipeline.predict(choose("image"), source, options, watch)
+            watch.lap("decode")
+            return source
 
-        result = await self.run(work)
+        def read_clip(source: Source) -> Result:
+            watch.lap("queue")
+            return self.pipeline.predict(choose("clip"), source, options, watch)
+
+        first = await self.run(read_unless_clip)
+        result = first if isinstance(first, Result) else await self.run(partial(read_clip, first), "clip")
         self.metrics.count_result(result)
         return result
 
-    async def run(self, work: Callable[[], Answer]) -> Answer:
+    async def run(self, work: Callable[[], Answer], kind: Kind = "image") -> Answer:
+        self.metrics.queue_depth.inc()
+
         def dequeue() -> Answer:
             self.metrics.queue_depth.dec()
             return work()
 
-        self.metrics.queue_depth.inc()
-        return await asyncio.get_running_loop().run_in_executor(self._pool, dequeue)
+        job = self._pools[kind].submit(dequeue)
+        try:
+            return await asyncio.wrap_future(job)
+        finally:
+            # A stream that closes takes its waiting frame with it.
+            if job.cancel():
+                self.metrics.queue_depth.dec()
+
+    @contextmanager
+    def stream_place(self) -> Iterator[None]:
+        if self._streams >= self.settings.max_streams:
+            raise TooManyStreamsError(
+                f"The server has its limit of {self.settings.max_streams} streams (--max-streams). Try again later."
+            )
+        self._streams += 1
+        try:
+            with self.metrics.streams_open.track_inprogress():
+                yield
+        finally:
+            self._streams -= 1
 
     def _load(self) -> None:
         try:

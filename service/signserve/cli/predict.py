@@ -11,15 +11,20 @@ from signserve.cli.options import AsJson, CacheDir, DetectorName, Device, ModelS
 from signserve.errors import SignserveError
 
 if TYPE_CHECKING:
+    from signserve.media.frame import Frame
+    from signserve.recognition.recognizer import Recognizer
     from signserve.recognition.result import Result
 
 
 def predict(
     files: Annotated[list[Path], Argument(metavar="FILE...")],
-    model: Annotated[str | None, Option(metavar="NAME[:VERSION]", help="Default: asl-alphabet.")] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME[:VERSION]", help="Default: asl-alphabet for images, isl-emergency for clips.")
+    ] = None,
     as_json: AsJson = False,
     annotate: Annotated[
-        Path | None, Option(metavar="DIR", help="Save each picture here with the hands and the answer drawn.")
+        Path | None,
+        Option(metavar="DIR", help="Save a picture of each file here, with the answer drawn on it."),
     ] = None,
     top_k: Annotated[int, Option(help="How many predictions.")] = 5,
     rotate: Annotated[int, Option(help="Turn clockwise first: 0, 90, 180 or 270.")] = 0,
@@ -28,7 +33,7 @@ def predict(
     detector: DetectorName = None,
     cache_dir: CacheDir = None,
 ) -> None:
-    """Read the sign in each picture. A bad file is reported, and the others are still read."""
+    """Read the sign in each picture or clip. A bad file is reported, and the others are still read."""
     from signserve.cli.annotation import save_annotated
     from signserve.recognition.recognizer import Recognizer, read_file
 
@@ -39,7 +44,7 @@ def predict(
             content = read_file(file)
             result = recognizer.predict(content, top_k=top_k, rotate=rotate, landmarks=annotate is not None)
             if annotate:
-                frame = recognizer.pipeline.decode(content).rotated(rotate)
+                frame = _frame_read(recognizer, content, result).rotated(rotate)
                 save_annotated(frame, result, _summary(result), annotate, file.stem)
         except SignserveError as error:
             failed = True
@@ -52,9 +57,21 @@ def predict(
     raise Exit(int(failed))
 
 
+def _frame_read(recognizer: "Recognizer", content: bytes, result: "Result") -> "Frame":
+    """The picture that the result's hands are in."""
+    from signserve.media.image import decode_still
+
+    if result.media.time_s is None:
+        return decode_still(content, recognizer.pipeline.settings.max_pixels)
+    frames = recognizer.pipeline.open_clip(content).frames(1000)
+    return next(frame for time_s, frame in frames if round(time_s, 3) >= result.media.time_s)
+
+
 def _summary(result: "Result") -> str:
     if result.status == "no_hand":
         text = "no hand"
+    elif result.text:
+        text = f'"{result.text}"'
     else:
         best = f"{result.predictions[0].label} {result.predictions[0].probability:.0%}"
         text = best if result.status == "ok" else f"uncertain (nearest: {best})"

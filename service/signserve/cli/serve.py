@@ -15,7 +15,10 @@ def serve(
     model_store: ModelStore = None,
     models: Annotated[str | None, Option(metavar="A,B", help="Serve only these. Default: all.")] = None,
     default_image_model: Annotated[
-        str | None, Option(metavar="MODEL", help="Answers /v1/predict. Default: asl-alphabet.")
+        str | None, Option(metavar="MODEL", help="For images that name no model. Default: asl-alphabet.")
+    ] = None,
+    default_clip_model: Annotated[
+        str | None, Option(metavar="MODEL", help="For clips that name no model. Default: isl-emergency.")
     ] = None,
     device: Device = None,
     detector: DetectorName = None,
@@ -25,6 +28,11 @@ def serve(
     max_body_bytes: Annotated[int | None, Option(help="Default: 100000000.")] = None,
     max_pixels: Annotated[int | None, Option(help="In one image. Default: 80000000.")] = None,
     max_batch_items: Annotated[int | None, Option(help="Default: 64.")] = None,
+    max_clip_seconds: Annotated[float | None, Option(help="Default: 60.")] = None,
+    max_clip_pixels: Annotated[int | None, Option(help="In one frame. Default: 8847360, which is 4K.")] = None,
+    max_clip_frames: Annotated[int | None, Option(help="Default: 15000.")] = None,
+    max_streams: Annotated[int | None, Option(help="Open at once. Default: 64.")] = None,
+    stream_idle_timeout: Annotated[float | None, Option(help="Seconds a silent stream is kept. Default: 60.")] = None,
 ) -> None:
     """Start the HTTP service. Each option is also a variable, such as SIGNSERVE_PORT."""
     from signserve.api import app

@@ -8,9 +8,14 @@ from typing import Annotated
 
 from pydantic import Field
 
+from signserve.features.clip_pixels import ClipPixels
 from signserve.features.crop import HandCrop
+from signserve.features.landmark_sequence import LandmarkSequence
 from signserve.features.landmarks import HandLandmarks
 
-FeatureSpec = Annotated[HandCrop | HandLandmarks, Field(discriminator="name")]
+# One hand in one picture gives one input; a take gives one for each window.
+ImageFeature = HandCrop | HandLandmarks
+ClipFeature = ClipPixels | LandmarkSequence
+FeatureSpec = Annotated[ImageFeature | ClipFeature, Field(discriminator="name")]
 
-__all__ = ["FeatureSpec", "HandCrop", "HandLandmarks"]
+__all__ = ["ClipFeature", "ClipPixels", "FeatureSpec", "HandCrop", "HandLandmarks", "ImageFeature", "LandmarkSequence"]

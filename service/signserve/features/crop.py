@@ -3,11 +3,11 @@
 from typing import ClassVar, Literal
 
 import cv2
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from signserve.hands import Hand
-from signserve.media.frame import Frame, Picture
+from signserve.hands.geometry import Box
+from signserve.media.frame import Frame, Picture, smoothly_resized
 from signserve.runtime import Array, Input
 
 
@@ -26,13 +26,15 @@ class HandCrop(BaseModel):
 
     def extract(self, picture: Picture, hand: Hand) -> Array:
         assert isinstance(picture, Frame)
-        height, width, _ = picture.pixels.shape
-        x0, y0, x1, y1 = (edge * side for edge, side in zip(hand.box, (width, height) * 2, strict=True))
-        side = round(min(max(x1 - x0, y1 - y0, 2) * self.margin, 4 * max(width, height)))
-        patch = _patch(picture.pixels, round((x0 + x1 - side) / 2), round((y0 + y1 - side) / 2), side)
-        # Halving an oversized rendering smooths a large hand, in a fraction of INTER_AREA's usual time.
-        doubled = cv2.resize(patch, (2 * self.size, 2 * self.size), interpolation=cv2.INTER_LINEAR)
-        return np.asarray(cv2.resize(doubled, (self.size, self.size), interpolation=cv2.INTER_AREA))
+        return square_crop(picture.pixels, hand.box, self.margin, self.size)
+
+
+def square_crop(pixels: Array, box: Box, margin: float, size: int) -> Array:
+    """`box` is in fractions, and `margin` is the square's side over the box's longer one."""
+    height, width, _ = pixels.shape
+    x0, y0, x1, y1 = (edge * side for edge, side in zip(box, (width, height) * 2, strict=True))
+    side = max(1, round(min(max(x1 - x0, y1 - y0, 2) * margin, 4 * max(width, height))))
+    return smoothly_resized(_patch(pixels, round((x0 + x1 - side) / 2), round((y0 + y1 - side) / 2), side), size, size)
 
 
 def _patch(pixels: Array, left: int, top: int, side: int) -> Array:

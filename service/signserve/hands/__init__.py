@@ -1,4 +1,4 @@
-"""Frames to hands."""
+"""Frames to hands: detection and tracking."""
 
 from signserve.hands.builtin import BuiltinDetector
 from signserve.hands.hand import Detector, Hand

@@ -1,17 +1,18 @@
 """MediaPipe's palm and landmark networks, run by our own runtime."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from signserve.hands.crops import square_from_landmarks
+from signserve.hands.following import BuiltinFollower
 from signserve.hands.geometry import Square, overlap
-from signserve.hands.hand import MAX_HANDS, Hand
+from signserve.hands.hand import MAX_HANDS, Follower, Hand
 from signserve.hands.palms import PALM_INPUT, hand_squares
-from signserve.hands.retries import brightened, second_looks
-from signserve.hands.tracking import square_from_landmarks
+from signserve.hands.retries import DARK_HIGHLIGHT, brightened, second_looks
 from signserve.hands.weights import hand_weights
 from signserve.media.frame import Frame, Pixels
 from signserve.runtime import Blueprint, Input, Runtime
@@ -25,7 +26,7 @@ _FAINT_PALM, _CLEAR_PRESENCE = 0.15, 0.7
 _TRACE_OF_PALM = 0.05
 
 # Beyond these the landmarks are read twice. On ordinary pictures that would gain nothing.
-_SHAKY_PRESENCE, _SMALL_HAND, _DARK_HIGHLIGHT = 0.95, 1 / 8, 80
+_SHAKY_PRESENCE, _SMALL_HAND = 0.95, 1 / 8
 
 # Two boxes that overlap by more than this are one hand.
 _SAME_HAND = 0.5
@@ -44,25 +45,35 @@ class BuiltinDetector:
         )
 
     def detect(self, frame: Frame) -> list[Hand]:
-        pixels, hands = self._search(frame)
-        dark = bool(hands) and frame.highlight() < _DARK_HIGHLIGHT
+        pixels, hands = self._search_hard(frame)
+        dark = bool(hands) and frame.highlight() < DARK_HIGHLIGHT
         if dark:
             pixels = brightened(frame)
         return [self._reread(pixels, hand) if dark or _is_shaky(frame, hand) else hand for hand in hands]
 
-    def _search(self, frame: Frame) -> tuple[Pixels, list[Hand]]:
-        """The hands, and the form of the picture in which they were found."""
-        whole = Square.around(frame.pixels)
-        offsets, logits = self._palms(whole.render(frame.pixels, PALM_INPUT, replicate=False))
+    def follower(self) -> Follower:
+        return BuiltinFollower(self)
+
+    def search(self, pixels: Pixels, known: list[Hand]) -> list[Hand]:
+        return self._first_look(pixels, known)[0]
+
+    def _first_look(self, pixels: Pixels, known: list[Hand]) -> tuple[list[Hand], Iterator[Square]]:
+        """The hands, and the places where there is at least a trace of one."""
+        whole = Square.around(pixels)
+        offsets, logits = self._palms(whole.render(pixels, PALM_INPUT, replicate=False))
         palms_above = partial(hand_squares, offsets, logits, whole)
-        hands = self._add_hands([], frame.pixels, palms_above(_PALM), _PRESENCE)
+        hands = self._add_hands(known, pixels, palms_above(_PALM), _PRESENCE)
         # Even beside a clear hand: that one may be resting, while a fist, which scores low, signs.
-        hands = self._add_hands(hands, frame.pixels, palms_above(_FAINT_PALM), _CLEAR_PRESENCE)
+        return self._add_hands(hands, pixels, palms_above(_FAINT_PALM), _CLEAR_PRESENCE), palms_above(_TRACE_OF_PALM)
+
+    def _search_hard(self, frame: Frame) -> tuple[Pixels, list[Hand]]:
+        """The hands, and the form of the picture in which they were found."""
+        hands, traces = self._first_look(frame.pixels, [])
         best = frame.pixels, hands
         if _surest(hands) >= _SHAKY_PRESENCE:
             return best
         # A shaky hand is often half of one, which another look finds whole.
-        for pixels, region in second_looks(frame, next(palms_above(_TRACE_OF_PALM), None)):
+        for pixels, region in second_looks(frame, next(traces, None)):
             offsets, logits = self._palms(region.render(pixels, PALM_INPUT))
             hands = self._add_hands([], pixels, hand_squares(offsets, logits, region, _FAINT_PALM), _CLEAR_PRESENCE)
             if _surest(hands) > _surest(best[1]):
@@ -78,7 +89,7 @@ class BuiltinDetector:
         )
         hands = list(known)
         for square in islice(unexplained, MAX_HANDS - len(known)):
-            hand = self._hand_in(pixels, square)
+            hand = self.hand_in(pixels, square)
             if hand.score >= presence and all(overlap(hand.box, other.box) <= _SAME_HAND for other in hands):
                 hands.append(hand)
         return hands
@@ -86,10 +97,10 @@ class BuiltinDetector:
     def _reread(self, pixels: Pixels, hand: Hand) -> Hand:
         """A crop placed by the landmarks fits better than one placed by a palm a few pixels wide."""
         height, width, _ = pixels.shape
-        again = self._hand_in(pixels, square_from_landmarks(hand.points(width, height)))
+        again = self.hand_in(pixels, square_from_landmarks(hand.points(width, height)))
         return again if again.score >= min(hand.score, _SHAKY_PRESENCE) else hand
 
-    def _hand_in(self, pixels: Pixels, square: Square) -> Hand:
+    def hand_in(self, pixels: Pixels, square: Square) -> Hand:
         points, presence, right, _world = self._landmarks(square.render(pixels, LANDMARK_INPUT))
         points = points.reshape(21, 3)
         height, width, _ = pixels.shape

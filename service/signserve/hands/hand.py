@@ -1,5 +1,6 @@
 """A found hand, and what finds them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -14,6 +15,7 @@ MAX_HANDS = 2
 
 # Landmark indices from the wrist along each digit, thumb first.
 DIGITS = ((0, 1, 2, 3, 4), (0, 5, 6, 7, 8), (0, 9, 10, 11, 12), (0, 13, 14, 15, 16), (0, 17, 18, 19, 20))
+_PALM = [0, 5, 9, 13, 17]
 
 
 @dataclass(frozen=True)
@@ -39,11 +41,28 @@ class Hand:
         x0, y0, x1, y1 = self.box
         return max((x1 - x0) * picture.width, (y1 - y0) * picture.height)
 
+    def palm(self, picture: Picture) -> complex:
+        """The middle of the palm as x + yi in the picture's pixels. It stays put while fingers move."""
+        x, y, _ = self.landmarks[_PALM].sum(axis=0).tolist()
+        return complex(x * picture.width, y * picture.height) / len(_PALM)
+
+    def palm_length(self, picture: Picture) -> float:
+        """From the wrist to the knuckles, in the picture's pixels, however the hand is turned."""
+        points = self.points(picture.width, picture.height)
+        return float(np.linalg.norm(points[_PALM[1:]] - points[0], axis=1).mean())
+
     def covers(self, x: float, y: float) -> bool:
         x0, y0, x1, y1 = self.box
         return x0 <= x <= x1 and y0 <= y <= y1
 
 
+# Takes one video's frames in order, each with its time in seconds.
+Follower = Callable[[Frame, float], list[Hand]]
+
+
 class Detector(Protocol):
     def detect(self, frame: Frame) -> list[Hand]:
         """Up to two hands. Any thread may call it."""
+
+    def follower(self) -> Follower:
+        """For one video. It is quicker than `detect`, because it remembers where the hands were."""

@@ -2,11 +2,12 @@
 
 import threading
 from importlib import metadata
+from typing import Any
 
 import numpy as np
 
 from signserve.errors import SetupError
-from signserve.hands.hand import MAX_HANDS, Hand
+from signserve.hands.hand import MAX_HANDS, Follower, Hand
 from signserve.hands.weights import MEDIAPIPE_VERSION
 from signserve.media.frame import Frame
 
@@ -29,14 +30,22 @@ class MediaPipeDetector:
         # A graph takes one picture at a time.
         if not hasattr(self._local, "graph"):
             self._local.graph = self._open_graph(static_image_mode=True, max_num_hands=MAX_HANDS)
-        found = self._local.graph.process(np.ascontiguousarray(frame.pixels))
-        return [
-            Hand(
-                np.array([(point.x, point.y, point.z) for point in points.landmark], np.float32),
-                # MediaPipe does not report presence; its confidence in the side is the nearest thing.
-                side.classification[0].score,
-                # Its labels assume a mirrored picture.
-                is_right=side.classification[0].label == "Left",
-            )
-            for points, side in zip(found.multi_hand_landmarks or (), found.multi_handedness or (), strict=True)
-        ]
+        return _hands_in(self._local.graph, frame)
+
+    def follower(self) -> Follower:
+        graph = self._open_graph(static_image_mode=False, max_num_hands=MAX_HANDS)
+        return lambda frame, _time_s: _hands_in(graph, frame)
+
+
+def _hands_in(graph: Any, frame: Frame) -> list[Hand]:
+    found = graph.process(np.ascontiguousarray(frame.pixels))
+    return [
+        Hand(
+            np.array([(point.x, point.y, point.z) for point in points.landmark], np.float32),
+            # MediaPipe does not report presence; its confidence in the side is the nearest thing.
+            side.classification[0].score,
+            # Its labels assume a mirrored picture.
+            is_right=side.classification[0].label == "Left",
+        )
+        for points, side in zip(found.multi_hand_landmarks or (), found.multi_handedness or (), strict=True)
+    ]

@@ -14,6 +14,7 @@ from signserve.media.frame import Frame, Pixels
 from signserve.runtime import Array
 
 _DIM_HIGHLIGHT = 110
+DARK_HIGHLIGHT = 80
 _GREY_CHROMA = 4
 _STEP_BACK = 2.4
 _LEVELS = np.arange(256)
@@ -35,6 +36,13 @@ def second_looks(frame: Frame, trace: Square | None) -> Iterator[tuple[Pixels, S
         yield _skin_toned(frame), wide
 
 
+def legible(frame: Frame) -> Pixels:
+    """The one form of a video's frame that is most likely to show its hands."""
+    if _looks_grey(frame):
+        return _skin_toned(frame)
+    return brightened(frame) if frame.highlight() < DARK_HIGHLIGHT else frame.pixels
+
+
 def _looks_cropped(frame: Frame) -> bool:
     """Smaller or squarer than a camera's frame."""
     short, long = sorted((frame.width, frame.height))
@@ -42,7 +50,9 @@ def _looks_cropped(frame: Frame) -> bool:
 
 
 def _looks_grey(frame: Frame) -> bool:
-    return bool(np.ptp(frame.sample(), axis=2).mean() < _GREY_CHROMA)
+    red, green, blue = np.ascontiguousarray(frame.sample().T)
+    chroma = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
+    return bool(chroma.mean() < _GREY_CHROMA)
 
 
 def brightened(frame: Frame) -> Pixels:

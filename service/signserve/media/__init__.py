@@ -1,1 +1,1 @@
-"""Bytes to upright RGB frames."""
+"""Bytes to upright RGB frames, with their times."""

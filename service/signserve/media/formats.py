@@ -4,9 +4,11 @@ import re
 
 from signserve.errors import EmptyBodyError, UnsupportedMediaError
 
-READABLE = "JPEG, PNG, WebP, HEIC, AVIF, BMP or GIF"
+_IMAGES = "JPEG, PNG, WebP, HEIC, AVIF, BMP or GIF"
+CLIPS = "MP4, MOV, WebM, AVI or GIF"
 
-# Pillow's names. AVIF comes before HEIF because either may give `mif1` as its major brand.
+# Pillow's names, then FFmpeg's. AVIF comes before HEIF because either may give `mif1` as its major
+# brand, and both before `mov`, which would open them as clips of one frame.
 _SIGNATURES = {
     "JPEG": rb"\xff\xd8",
     "PNG": rb"\x89PNG",
@@ -15,23 +17,22 @@ _SIGNATURES = {
     "HEIF": rb"....ftyp(?:hei[cxms]|hev[cxms]|mif1|msf1)",
     "GIF": rb"GIF8[79]a",
     "BMP": rb"BM....\0\0\0\0",
-    "video": rb"....(?:ftyp|moov|mdat)|\x1a\x45\xdf\xa3|RIFF....AVI ",
+    "mov": rb"....(?:ftyp|moov|mdat)|\0...(?:wide|free|skip)",
+    "matroska": rb"\x1a\x45\xdf\xa3",
+    "avi": rb"RIFF....AVI ",
 }
+VIDEO_FORMATS = ("mov", "matroska", "avi")
 _PATTERN = re.compile(
     b"|".join(b"(?P<%s>%s)" % (name.encode(), start) for name, start in _SIGNATURES.items()), re.DOTALL
 )
 
 
-def refuse_clip(what: str) -> UnsupportedMediaError:
-    return UnsupportedMediaError(f"{what} is a clip, and only still images are read. Send one frame.")
-
-
-def image_format(data: bytes) -> str:
+def file_format(data: bytes) -> str:
     if not data:
-        raise EmptyBodyError(f"The image is empty. Send a {READABLE} file.")
+        raise EmptyBodyError(f"The file is empty. Send an image ({_IMAGES}) or a clip ({CLIPS}).")
     match = _PATTERN.match(data)
     if not match or not match.lastgroup:
-        raise UnsupportedMediaError(f"These bytes are not an image in a known format. Send {READABLE}.")
-    if match.lastgroup == "video":
-        raise refuse_clip("A video file")
+        raise UnsupportedMediaError(
+            f"These bytes are in no known format. Send an image ({_IMAGES}) or a clip ({CLIPS})."
+        )
     return match.lastgroup

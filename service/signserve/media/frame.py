@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -33,6 +34,15 @@ class Frame(Picture):
         width, height = (self.height, self.width) if turns % 2 else (self.width, self.height)
         return Frame(width, height, np.ascontiguousarray(np.rot90(self.pixels, -turns)))
 
+    def shrunk(self, side: int) -> "Frame":
+        """The same picture, held at no more than `side` pixels on its long side."""
+        rows, columns, _ = self.pixels.shape
+        scale = side / max(rows, columns)
+        if scale >= 1:
+            return self
+        size = max(1, round(columns * scale)), max(1, round(rows * scale))
+        return Frame(self.width, self.height, smoothly_resized(self.pixels, *size))
+
     def sample(self) -> Pixels:
         """About 32×32 pixels spread over the picture: enough to judge its light and colour."""
         rows, columns, _ = self.pixels.shape
@@ -43,3 +53,14 @@ class Frame(Picture):
         levels = self.sample().ravel()
         rank = int(0.98 * (len(levels) - 1))
         return int(np.partition(levels, rank)[rank])
+
+
+def thumbnail(picture: Picture, side: int) -> Picture:
+    """With no pixels at all for a `side` of 0."""
+    return picture.shrunk(side) if side and isinstance(picture, Frame) else Picture(picture.width, picture.height)
+
+
+def smoothly_resized(pixels: Pixels, width: int, height: int) -> Pixels:
+    """Halving an oversized rendering smooths it, in a fraction of INTER_AREA's usual time."""
+    doubled = cv2.resize(pixels, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR)
+    return np.asarray(cv2.resize(doubled, (width, height), interpolation=cv2.INTER_AREA), np.uint8)

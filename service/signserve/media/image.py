@@ -10,8 +10,14 @@ import pillow_heif
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
-from signserve.errors import InvalidRequestError, SignserveError, TooLargeError, UnreadableMediaError
-from signserve.media.formats import image_format, refuse_clip
+from signserve.errors import (
+    InvalidRequestError,
+    SignserveError,
+    TooLargeError,
+    UnreadableMediaError,
+    UnsupportedMediaError,
+)
+from signserve.media.formats import CLIPS, VIDEO_FORMATS, file_format
 from signserve.media.frame import Frame
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
@@ -31,13 +37,30 @@ _UPRIGHTING = {
 }
 
 
-def decode_image(data: bytes, max_pixels: int) -> Frame:
-    name = image_format(data)
+def is_clip_file(data: bytes) -> bool:
+    name = file_format(data)
+    if name == "GIF":
+        # Any fault is reported when the file is decoded.
+        with suppress(Exception), Image.open(io.BytesIO(data), formats=[name]) as image:
+            return bool(getattr(image, "is_animated", False))
+    return name in VIDEO_FORMATS
+
+
+def decode_still(picture: bytes | NDArray[Any], max_pixels: int) -> Frame:
+    return _decode_file(picture, max_pixels) if isinstance(picture, bytes) else _frame_from_array(picture, max_pixels)
+
+
+def _decode_file(data: bytes, max_pixels: int) -> Frame:
+    name = file_format(data)
+    if name in VIDEO_FORMATS:
+        raise UnsupportedMediaError("This is a video file, where one still picture is needed.")
     try:
         with Image.open(io.BytesIO(data), formats=[name]) as image:
             # Other formats hold several pictures for other reasons: a gain map, a burst, a preview.
             if name in ("GIF", "WEBP", "PNG") and getattr(image, "is_animated", False):
-                raise refuse_clip(f"An animated {name}")
+                raise UnsupportedMediaError(
+                    f"An animated {name} is not a still picture. Send a clip whole, as {CLIPS}."
+                )
             _check_size(image, max_pixels)
             return _camera_frame(data) if _is_camera_frame(image) else _frame_of(image)
     except SignserveError:
@@ -50,7 +73,7 @@ def decode_image(data: bytes, max_pixels: int) -> Frame:
         ) from error
 
 
-def frame_from_array(array: NDArray[Any], max_pixels: int) -> Frame:
+def _frame_from_array(array: NDArray[Any], max_pixels: int) -> Frame:
     if array.dtype != np.uint8 or not array.size or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)):
         raise InvalidRequestError(
             f"An array must be uint8 RGB, RGBA or grey, height first; this is {array.dtype} {array.shape}."

@@ -10,6 +10,8 @@ from torch.nn import functional
 
 from signserve.networks.backbone import Backbone
 from signserve.networks.landmark_mlp import LandmarkMlp
+from signserve.networks.landmark_tcn import LandmarkTcn
+from signserve.networks.resnet3d import CbamResNet3d
 
 
 class Classifier(nn.Module):
@@ -31,12 +33,18 @@ class Classifier(nn.Module):
         return logits
 
 
-def _encoder(name: str, options: Mapping[str, Any], pretrained: bool) -> Backbone | LandmarkMlp:
+def _encoder(
+    name: str, options: Mapping[str, Any], pretrained: bool
+) -> Backbone | LandmarkMlp | LandmarkTcn | CbamResNet3d:
     match name:
         case "backbone-v1":
             return Backbone(pretrained=pretrained, **options)
         case "landmark-mlp-v1":
             return LandmarkMlp(**options)
+        case "landmark-tcn-v1":
+            return LandmarkTcn(**options)
+        case "cbam-resnet3d-v1":
+            return CbamResNet3d(**options)
     raise ValueError(f"there is no network {name!r}")
 
 

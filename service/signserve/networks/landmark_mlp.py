@@ -6,7 +6,7 @@ from torch.nn import functional
 
 _JOINTS = 21
 # The joint that each of joints 1 to 20 hangs from: the wrist, or the one before it.
-_PARENTS = [0 if joint % 4 == 1 else joint - 1 for joint in range(1, _JOINTS)]
+PARENTS = [0 if joint % 4 == 1 else joint - 1 for joint in range(1, _JOINTS)]
 
 
 class LandmarkMlp(nn.Module):
@@ -18,9 +18,9 @@ class LandmarkMlp(nn.Module):
         super().__init__()
         self.width = width
         self.register_buffer("pairs", torch.triu_indices(_JOINTS, _JOINTS, 1), persistent=False)
-        self.register_buffer("parents", torch.tensor(_PARENTS), persistent=False)
+        self.register_buffer("parents", torch.tensor(PARENTS), persistent=False)
         self.register_buffer("mirror", torch.tensor([-1.0, 1.0, 1.0]), persistent=False)
-        measures = 3 * _JOINTS + self.pairs.shape[1] + 3 * len(_PARENTS)
+        measures = 3 * _JOINTS + self.pairs.shape[1] + 3 * len(PARENTS)
         self.layers = nn.Sequential(
             nn.BatchNorm1d(measures),
             nn.Linear(measures, width),

@@ -1,12 +1,32 @@
 """From the voters' logits to probabilities, the hand to read, and whether the answer is sure."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from signserve.hands import Hand
 from signserve.media.frame import Picture
 from signserve.runtime import Array
+
+
+class Verdict(NamedTuple):
+    # In the order of the model's signs; what is missing from 1 is the probability of `none`.
+    probabilities: Array
+    threshold: float
+
+    @classmethod
+    def unsure(cls, probabilities: Array) -> "Verdict":
+        """For too little evidence, whatever the probabilities say."""
+        return cls(probabilities, 1)
+
+    @property
+    def best(self) -> int:
+        return int(self.probabilities.argmax())
+
+    @property
+    def sure(self) -> bool:
+        return bool(confidence(self.probabilities) > self.threshold)
 
 
 def fuse(logits: Sequence[Array], weights: Sequence[float]) -> Array:
@@ -30,9 +50,7 @@ def confidence(signs: Array) -> Array:
 
 def prominence(picture: Picture, hand: Hand) -> float:
     """Signers raise the signing hand and hold it towards the camera; the other rests lower."""
-    points = hand.points(picture.width, picture.height)
-    size = float(np.linalg.norm(points[[5, 9, 13, 17]] - points[0], axis=1).mean())
-    return size * float(np.exp(-2.5 * hand.landmarks[:, 1].mean()))
+    return hand.palm_length(picture) * float(np.exp(-2.5 * hand.landmarks[:, 1].mean()))
 
 
 def signing_first(picture: Picture, hands: Sequence[Hand], signs: Sequence[Array]) -> list[int]:

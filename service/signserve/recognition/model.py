@@ -1,22 +1,33 @@
 """A checkpoint loaded on a device."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from signserve.errors import InvalidRequestError
 from signserve.hands import Hand
+from signserve.hands.take import Take
 from signserve.media.frame import Frame, Picture
-from signserve.recognition.decision import calibrated, confidence, fuse, signing_first
+from signserve.recognition.decision import Verdict, calibrated, fuse, prominence, signing_first
+from signserve.recognition.inputs import hand_inputs, take_inputs
 from signserve.recognition.result import ModelId
 from signserve.runtime import Array, Blueprint, Runtime
 from signserve.store.checkpoint import Checkpoint
 from signserve.store.manifest import NONE_LABEL, Calibration, Voter
 
+# Fewer cannot show a movement.
+_FEWEST_MOMENTS = 3
+
 
 class Reading(NamedTuple):
-    hand: Hand
-    # In the order of the model's signs; what is missing from 1 is the probability of `none`.
-    probabilities: Array
-    sure: bool
+    picture: Picture
+    # The signing hand first.
+    hands: list[Hand]
+    # None when there was nothing to classify.
+    verdict: Verdict | None
+    # Of the picture, in a clip.
+    time_s: float = 0.0
 
 
 def voter_blueprint(checkpoint: Checkpoint, voter: Voter) -> Blueprint:
@@ -44,27 +55,51 @@ class Model:
         self.runners = dict(zip(self._voters, runners, strict=True))
         self._for_landmarks = self.manifest.landmark_calibration
 
-    def _calibration_for(self, picture: Picture) -> Calibration:
+    def calibration_for(self, picture: Picture) -> Calibration:
         if isinstance(picture, Frame):
             return self.manifest.calibrations[0]
         if not self._for_landmarks:
             raise InvalidRequestError(f"{self.identity.name} cannot answer from landmarks. Send the picture.")
         return self._for_landmarks
 
-    def read(self, picture: Picture, hands: list[Hand]) -> list[Reading]:
-        """One reading for each hand, the signing hand's first."""
-        calibration = self._calibration_for(picture)
-        signs = [self._probabilities(picture, hand, calibration) for hand in hands]
-        return [
-            Reading(hands[index], signs[index], bool(confidence(signs[index]) > calibration.threshold))
-            for index in signing_first(picture, hands, signs)
-        ]
+    def read(self, picture: Picture, hands: list[Hand]) -> Reading:
+        """Classifies each hand, and answers for the one that signs."""
+        calibration = self.calibration_for(picture)
 
-    def _probabilities(self, picture: Picture, hand: Hand, calibration: Calibration) -> Array:
+        def classify(hand: Hand) -> Array:
+            return self._probabilities(calibration, lambda voter: [hand_inputs(voter.branches, picture, hand)])
+
+        signs = [classify(hand) for hand in hands]
+        order = signing_first(picture, hands, signs)
+        verdict = Verdict(signs[order[0]], calibration.threshold) if hands else None
+        return Reading(picture, [hands[index] for index in order], verdict)
+
+    def read_take(self, take: Take) -> Reading:
+        """The picture and hands of the reading are those of the middle of the sign."""
+        if not take:
+            return Reading(Picture(0, 0), [], None)
+        # A stream may mix pictures with landmarks, and then only the landmarks are whole.
+        calibration = self.calibration_for(
+            min((each.picture for each in take), key=lambda each: isinstance(each, Frame))
+        )
+        probabilities = self._probabilities(calibration, lambda voter: take_inputs(voter.branches, take))
+        seen = [moment for moment in take if moment.hands]
+        middle = seen[len(seen) // 2]
+        hands = sorted(middle.hands, key=lambda hand: -prominence(middle.picture, hand))
+        enough = len(seen) >= _FEWEST_MOMENTS
+        verdict = Verdict(probabilities, calibration.threshold) if enough else Verdict.unsure(probabilities)
+        return Reading(middle.picture, hands, verdict, middle.time_s)
+
+    def ranking(self, verdict: Verdict) -> list[tuple[str, float]]:
+        """Each sign with its probability, best first."""
+        rounded = verdict.probabilities.round(6).tolist()
+        return [(self.signs[index], rounded[index]) for index in np.argsort(-verdict.probabilities).tolist()]
+
+    def _probabilities(self, calibration: Calibration, windows: Callable[[Voter], Sequence[Sequence[Array]]]) -> Array:
         voters = [self._voters[name] for name in calibration.voters]
-        logits = [
-            self.runners[name](*(branch.feature.extract(picture, hand) for branch in voter.branches))[0]
-            for name, voter in zip(calibration.voters, voters, strict=True)
-        ]
+        logits = []
+        for name, voter in zip(calibration.voters, voters, strict=True):
+            each = [self.runners[name](*inputs)[0] for inputs in windows(voter)]
+            logits.append(each[0] if len(each) == 1 else np.mean(each, axis=0))
         fused = fuse(logits, [voter.weight for voter in voters])
         return calibrated(fused, calibration.temperature)[self._is_sign]

@@ -1,22 +1,30 @@
-"""The one path from a picture to a result: media, hands, features, networks, decision."""
+"""The one path from a picture or clip to a result: media, hands, features, networks, decision."""
 
-from typing import Literal
-
-import numpy as np
+from collections.abc import Callable
 
 from signserve.errors import InvalidRequestError
 from signserve.hands import Hand, open_detector
+from signserve.hands.watcher import Watcher
+from signserve.media.clip import Clip, FrameList, open_frame_list
 from signserve.media.frame import Frame, Picture
-from signserve.media.image import decode_image, frame_from_array
+from signserve.media.image import decode_still, is_clip_file
 from signserve.recognition.client_hands import ClientHands
-from signserve.recognition.hints import hints_for
-from signserve.recognition.model import Model, Reading
-from signserve.recognition.result import Expected, FoundHand, Media, Options, Prediction, Result, Status
+from signserve.recognition.clips import read_clip
+from signserve.recognition.model import Model
+from signserve.recognition.reporting import result_fields
+from signserve.recognition.result import Media, Options, Result
 from signserve.recognition.stopwatch import Stopwatch
 from signserve.runtime import Array, Runtime
 from signserve.settings import Settings
+from signserve.store.manifest import Kind
 
-Source = bytes | Array | ClientHands
+Still = bytes | Array | ClientHands
+Source = Still | FrameList
+
+
+def kind_of(source: Source) -> Kind:
+    is_clip = isinstance(source, FrameList) or (isinstance(source, bytes) and is_clip_file(source))
+    return "clip" if is_clip else "image"
 
 
 class Pipeline:
@@ -25,25 +33,58 @@ class Pipeline:
         self.runtime = runtime
         self.detector = open_detector(settings, runtime)
 
-    def decode(self, source: bytes | Array) -> Frame:
-        if isinstance(source, bytes | bytearray | memoryview):
-            return decode_image(bytes(source), self.settings.max_pixels)
-        return frame_from_array(np.asarray(source), self.settings.max_pixels)
-
     def predict(self, model: Model, source: Source, options: Options, watch: Stopwatch) -> Result:
         check_options(model, options)
-        picture: Picture
-        if isinstance(source, ClientHands):
-            picture, hands = source.upright(options.rotate)
-            watch.lap("decode")
-        else:
-            picture = frame = self.decode(source).rotated(options.rotate)
-            watch.lap("decode")
-            hands = self.detector.detect(frame)
-            watch.lap("detect")
-        readings = model.read(picture, hands)
+        if isinstance(source, bytes | FrameList) and kind_of(source) == "clip":
+            return self._predict_clip(model, self.open_clip(source, options.fps), options, watch)
+        assert not isinstance(source, FrameList)
+        if model.manifest.kind == "clip":
+            raise InvalidRequestError(
+                f"{model.identity.name} reads movement, and this is one still. Send a clip or a list of frames."
+            )
+        picture, hands = self.find_hands(source, options.rotate, self.detector.detect, watch)
+        reading = model.read(picture, hands)
         watch.lap("classify")
-        return _result(model, picture, readings, options, watch)
+        return Result(**result_fields(model, reading, Media.of(picture), options, watch))
+
+    def open_clip(self, source: bytes | FrameList, fps: float = Options().fps) -> Clip:
+        if isinstance(source, FrameList):
+            return open_frame_list(source, fps, self.settings)
+        # FFmpeg's libraries take time and memory that a program with only stills need not spend.
+        from signserve.media.video import open_video
+
+        return open_video(source, self.settings)
+
+    def watcher(self) -> Watcher:
+        return Watcher(self.detector)
+
+    def find_hands(
+        self, still: Still, rotate: int, detect: Callable[[Frame], list[Hand]], watch: Stopwatch
+    ) -> tuple[Picture, list[Hand]]:
+        if isinstance(still, ClientHands):
+            found = still.upright(rotate)
+            watch.lap("decode")
+            return found
+        frame = decode_still(still, self.settings.max_pixels).rotated(rotate)
+        watch.lap("decode")
+        hands = detect(frame)
+        watch.lap("detect")
+        return frame, hands
+
+    def _predict_clip(self, model: Model, clip: Clip, options: Options, watch: Stopwatch) -> Result:
+        reading, frames, few_hands, text, segments = read_clip(model, clip, options.rotate, self.watcher(), watch)
+        media = Media(
+            kind="clip",
+            width=reading.picture.width,
+            height=reading.picture.height,
+            duration_s=round(clip.duration_s, 3),
+            frames=frames,
+            time_s=round(reading.time_s, 3),
+        )
+        result = Result(**result_fields(model, reading, media, options, watch), text=text, segments=segments)
+        if few_hands:
+            result.hints.append("few_frames_with_hands")
+        return result
 
 
 def check_options(model: Model, options: Options) -> None:
@@ -52,42 +93,3 @@ def check_options(model: Model, options: Options) -> None:
             f"expect: {model.identity.name} has no label {options.expect[:80]!r}. "
             f"Its labels are: {', '.join(model.signs)}."
         )
-
-
-def _result(model: Model, picture: Picture, readings: list[Reading], options: Options, watch: Stopwatch) -> Result:
-    status: Status = "no_hand"
-    ranked: list[tuple[str, float]] = []
-    if readings:
-        signs = readings[0].probabilities
-        rounded = signs.round(6).tolist()
-        ranked = [(model.signs[index], rounded[index]) for index in np.argsort(-signs).tolist()]
-        status = "ok" if readings[0].sure else "uncertain"
-    kind: Literal["image", "landmarks"] = "image" if isinstance(picture, Frame) else "landmarks"
-    return Result(
-        model=model.identity,
-        status=status,
-        label=ranked[0][0] if status == "ok" else None,
-        predictions=[Prediction(label=label, probability=share) for label, share in ranked[: options.top_k]],
-        expected=None if options.expect is None else _expected(options.expect, ranked),
-        hands=[_found(reading.hand, options) for reading in readings],
-        hints=hints_for(picture, readings[0].hand if readings else None),
-        media=Media(kind=kind, width=picture.width, height=picture.height),
-        latency_ms=watch.latency(),
-    )
-
-
-def _expected(expected: str, ranked: list[tuple[str, float]]) -> Expected:
-    for rank, (label, probability) in enumerate(ranked, start=1):
-        if label == expected:
-            return Expected(label=label, probability=probability, rank=rank)
-    return Expected(label=expected, probability=0, rank=None)
-
-
-def _found(hand: Hand, options: Options) -> FoundHand:
-    side: Literal["left", "right"] = "right" if hand.is_right != options.mirrored else "left"
-    return FoundHand(
-        box=[round(min(max(edge, 0), 1), 5) for edge in hand.box],
-        handedness=None if hand.is_right is None else side,
-        score=round(hand.score, 4),
-        landmarks=hand.landmarks.astype(float).round(6).tolist() if options.landmarks else None,
-    )

@@ -8,18 +8,18 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from signserve.errors import CheckpointError, ModelNotFoundError, SetupError
+from signserve.recognition.defaults import choose_defaults
 from signserve.recognition.model import Model
 from signserve.recognition.result import ModelId
 from signserve.runtime import Runtime
 from signserve.settings import Settings
 from signserve.store.checkpoint import StoredVersion
-from signserve.store.manifest import Accuracy
+from signserve.store.manifest import Accuracy, Kind, Manifest
 from signserve.store.repository import Repository, default_candidates, look_up
 
 log = logging.getLogger(__name__)
 
-DEFAULT_IMAGE_MODEL = "asl-alphabet"
-
+Accepted = Literal["image", "landmarks", "clip"]
 LoadObserver = Callable[[StoredVersion, bool], None]
 
 
@@ -35,8 +35,8 @@ class ModelInfo(BaseModel):
     """Describes the default version. If no version can be served, `error` says why."""
 
     name: str
-    kind: Literal["image"] | None = None
-    accepts: list[Literal["image", "landmarks"]] = []
+    kind: Kind | None = None
+    accepts: list[Accepted] = []
     labels: list[str] = []
     threshold: float | None = None
     device: str
@@ -60,9 +60,7 @@ class Registry:
             self._stored = _only(self._stored, settings.models)
         if not self._stored:
             raise SetupError("There is no model to serve. Name a store with --model-store.")
-        usual = DEFAULT_IMAGE_MODEL if DEFAULT_IMAGE_MODEL in self._stored else next(iter(self._stored))
-        self.default_image_model = settings.default_image_model or usual
-        look_up(self._stored, self.default_image_model)
+        self.defaults = choose_defaults(self._stored, settings)
 
         self._loading = threading.Lock()
         # A string in place of a model says why it cannot be served.
@@ -104,7 +102,7 @@ class Registry:
             info.error = model
             return info
         info.kind = model.manifest.kind
-        info.accepts = ["image", "landmarks"] if model.manifest.landmark_calibration else ["image"]
+        info.accepts = _accepts(model.manifest)
         info.labels = model.signs
         info.threshold = model.manifest.calibrations[0].threshold
         info.engines = {voter: runner.engine for voter, runner in model.runners.items()}
@@ -158,6 +156,14 @@ class Registry:
         log.error("%s", reason)
         self._on_load(version, False)
         return reason
+
+
+def _accepts(manifest: Manifest) -> list[Accepted]:
+    """A clip model takes landmarks only in a stream."""
+    accepted: list[Accepted] = ["image"] if manifest.kind == "image" else []
+    if manifest.landmark_calibration:
+        accepted.append("landmarks")
+    return [*accepted, "clip"]
 
 
 def _only(stored: dict[str, list[StoredVersion]], references: tuple[str, ...]) -> dict[str, list[StoredVersion]]:

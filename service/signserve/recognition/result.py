@@ -6,9 +6,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from signserve.errors import InvalidRequestError, describe_fields
+from signserve.media.frame import Frame, Picture
 
 Status = Literal["ok", "uncertain", "no_hand"]
-Hint = Literal["hand_too_small", "hand_cut_off", "too_dark"]
+Hint = Literal["hand_too_small", "hand_cut_off", "too_dark", "few_frames_with_hands"]
+FrameRate = Annotated[float, Field(ge=0.01, le=1000)]
 
 
 def _quarter_turn(degrees: int) -> int:
@@ -17,7 +19,7 @@ def _quarter_turn(degrees: int) -> int:
     return degrees
 
 
-def _is_none(value: object) -> bool:
+def is_none(value: object) -> bool:
     return value is None
 
 
@@ -31,6 +33,7 @@ class Options(BaseModel):
     )
     mirrored: bool = Field(False, description="The pixels are flipped. Changes only the handedness.")
     expect: str | None = Field(None, description="Add this label's probability and rank.")
+    fps: FrameRate = Field(10, description="The rate of a list of frames that does not give its own.")
 
     @classmethod
     def parse(cls, given: dict[str, Any]) -> Self:
@@ -60,13 +63,27 @@ class FoundHand(BaseModel):
     box: list[float] = Field(description="x0, y0, x1, y1 as fractions of the upright picture.")
     handedness: Literal["left", "right"] | None = Field(description="Null for landmarks sent without it.")
     score: float
-    landmarks: list[list[float]] | None = Field(None, exclude_if=_is_none)
+    landmarks: list[list[float]] | None = Field(None, exclude_if=is_none)
 
 
 class Media(BaseModel):
-    kind: Literal["image", "landmarks"]
+    kind: Literal["image", "landmarks", "clip"]
     width: int
     height: int
+    duration_s: float | None = Field(None, exclude_if=is_none)
+    frames: int | None = Field(None, exclude_if=is_none, description="How many of a clip's frames were read.")
+    time_s: float | None = Field(None, exclude_if=is_none, description="The frame of a clip that `hands` are from.")
+
+    @classmethod
+    def of(cls, picture: Picture) -> "Media":
+        return cls(
+            kind="image" if isinstance(picture, Frame) else "landmarks", width=picture.width, height=picture.height
+        )
+
+
+class Segment(Prediction):
+    start_s: float
+    end_s: float
 
 
 class Latency(BaseModel):
@@ -83,8 +100,10 @@ class Result(BaseModel):
     status: Status
     label: str | None = Field(description="Null unless the status is ok.")
     predictions: list[Prediction]
-    expected: Expected | None = Field(None, exclude_if=_is_none)
+    expected: Expected | None = Field(None, exclude_if=is_none)
     hands: list[FoundHand] = Field(description="The hand that was read comes first.")
     hints: list[Hint]
     media: Media
     latency_ms: Latency
+    text: str | None = Field(None, exclude_if=is_none, description="What a clip spells to an image model.")
+    segments: list[Segment] | None = Field(None, exclude_if=is_none, description="The letters of `text`.")

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
-from signserve.features import FeatureSpec
+from signserve.features import ClipFeature, FeatureSpec
 
 # The class of hands that make no sign. It is trained like any other, and never returned.
 NONE_LABEL = "none"
@@ -12,6 +12,7 @@ NONE_LABEL = "none"
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Fusion = Literal["weighted", "concatenated"]
+Kind = Literal["image", "clip"]
 
 
 class Record(BaseModel):
@@ -52,6 +53,18 @@ class Voter(Record):
 class Architecture(Record):
     branches: tuple[Branch, ...] = Field(min_length=1)
     fusion: Fusion = "weighted"
+    # The most frames a second that are read of a clip.
+    frame_rate: float = Field(15, ge=1, le=120)
+
+    @property
+    def reads(self) -> Kind:
+        return "clip" if isinstance(self.branches[0].feature, ClipFeature) else "image"
+
+    @property
+    def picture_side(self) -> int:
+        """How large a clip's frames must be kept; 0 if they need not be."""
+        features = [branch.feature for branch in self.branches]
+        return max((each.picture_side for each in features if isinstance(each, ClipFeature)), default=0)
 
     @property
     def voters(self) -> list[Voter]:
@@ -60,9 +73,11 @@ class Architecture(Record):
         return [Voter(branches=(branch,)) for branch in self.branches]
 
     @model_validator(mode="after")
-    def _check_branch_names(self) -> Self:
+    def _check_branches(self) -> Self:
         if len({branch.name for branch in self.branches}) < len(self.branches):
             raise ValueError("each branch needs a name of its own")
+        if len({isinstance(branch.feature, ClipFeature) for branch in self.branches}) > 1:
+            raise ValueError("the branches must all read images, or all read clips")
         return self
 
 
@@ -89,7 +104,7 @@ class Accuracy(GroupScore):
 
 class Manifest(Architecture):
     format: Literal[1]
-    kind: Literal["image"] = "image"
+    kind: Kind = "image"
     labels: tuple[str, ...] = Field(min_length=2)
     # Best informed first: a request gets the first whose voters all have their input.
     calibrations: tuple[Calibration, ...] = Field(min_length=1)
@@ -110,6 +125,8 @@ class Manifest(Architecture):
     def _check_references(self) -> Self:
         if len(set(self.labels)) < len(self.labels):
             raise ValueError("labels must differ from each other")
+        if self.kind != self.reads:
+            raise ValueError(f"the kind is {self.kind}, but the branches read {self.reads}s")
         names = {voter.name for voter in self.voters}
         if any(not names.issuperset(calibration.voters) for calibration in self.calibrations):
             raise ValueError(f"a calibration may name only the voters {sorted(names)}")

@@ -1,18 +1,21 @@
-"""Finds labelled pictures in `<label>/<file>` and `<group>/<label>/<file>` folders."""
+"""Finds labelled pictures or clips in `<label>/<file>` and `<group>/<label>/<file>` folders."""
 
 import logging
 import random
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from signserve.errors import DataError
+from signserve.errors import DataError, SignserveError
+from signserve.media.image import is_clip_file
 from signserve.training.recipe import Borrowing, Recipe
 
 log = logging.getLogger(__name__)
 
+_ANY_LABEL = "*"
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
@@ -23,6 +26,19 @@ class Sample:
     # One signer, or one source. Groups of one name in two folders are the same people.
     group: str
     borrowed: Borrowing | None = None
+
+    @property
+    def is_pose(self) -> bool:
+        """It is no example itself, only material for decoys."""
+        return bool(self.borrowed and self.borrowed.decoys)
+
+    @property
+    def is_clip(self) -> bool:
+        # A file that cannot be read is reported when its turn comes.
+        with suppress(OSError, SignserveError), self.path.open("rb") as file:
+            start = file.read(64)
+            return is_clip_file(start + file.read() if start.startswith(b"GIF") else start)
+        return False
 
 
 def find_samples(folder: Path) -> list[Sample]:
@@ -36,8 +52,13 @@ def find_samples(folder: Path) -> list[Sample]:
     if strays:
         log.warning("Skipping %d file(s) at another depth than the rest, such as %s", len(strays), strays[0].path)
     if not samples:
-        raise DataError(f"{folder} holds no pictures as <label>/<file> or <group>/<label>/<file>.")
+        raise DataError(f"{folder} holds no pictures or clips as <label>/<file> or <group>/<label>/<file>.")
     return samples
+
+
+def mostly_clips(folders: Sequence[Path]) -> bool:
+    samples = [sample for folder in folders for sample in find_samples(folder)]
+    return 2 * sum(sample.is_clip for sample in samples) > len(samples)
 
 
 def gather_samples(folders: Sequence[Path], recipe: Recipe) -> list[Sample]:
@@ -52,16 +73,16 @@ def gather_samples(folders: Sequence[Path], recipe: Recipe) -> list[Sample]:
 
 
 def _borrow(offered: list[Sample], borrowing: Borrowing, chooser: random.Random) -> list[Sample]:
-    if absent := borrowing.labels.keys() - {sample.label for sample in offered}:
+    if absent := borrowing.labels.keys() - {_ANY_LABEL, *(sample.label for sample in offered)}:
         raise DataError(f"The recipe borrows the labels {sorted(absent)}, which {borrowing.source} lacks.")
     folders: dict[Path, list[Sample]] = defaultdict(list)
     for sample in offered:
-        if label := borrowing.labels.get(sample.label):
+        if label := borrowing.labels.get(sample.label, borrowing.labels.get(_ANY_LABEL)):
             folders[sample.path.parent].append(replace(sample, label=label, borrowed=borrowing))
     return [
         sample
         for members in folders.values()
-        for sample in chooser.sample(members, min(len(members), borrowing.limit or len(members)))
+        for sample in (chooser.sample(members, min(len(members), borrowing.limit)) if borrowing.limit else members)
     ]
 
 

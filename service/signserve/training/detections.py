@@ -14,18 +14,31 @@ from signserve.cache import source_digest, unwritable_cache, write_atomically
 from signserve.errors import SignserveError
 from signserve.hands import Hand
 from signserve.media.frame import Frame
+from signserve.media.image import decode_still
 from signserve.recognition.pipeline import Pipeline
 from signserve.training.dataset import Sample
+from signserve.training.recipe import Recipe
 from signserve.training.views import retake
 
 log = logging.getLogger(__name__)
 
+Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
 
 class View(NamedTuple):
     frame: Frame
     hands: list[Hand]
+
+
+def on_every_core(
+    work: Callable[[Job], Answer], jobs: Sequence[Job], title: str, pipeline: Pipeline
+) -> Iterator[Answer]:
+    pool = ThreadPoolExecutor(pipeline.runtime.concurrency)
+    try:
+        yield from tqdm(pool.map(work, jobs), title, len(jobs), unit="file", mininterval=1, disable=not jobs)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 class Detections:
@@ -40,26 +53,18 @@ class Detections:
         use: Callable[[Sample, list[View]], Answer],
         samples: Sequence[Sample],
         title: str,
-        retakes: int = 0,
-        seed: int = 0,
+        retakes_by: Recipe | None = None,
     ) -> Iterator[Answer]:
         """Calls `use`, on every core, with each picture as it is and then retaken. Keeps their order."""
-
-        def work(sample: Sample) -> Answer:
-            return use(sample, self._views(sample, retakes, seed))
-
-        pool = ThreadPoolExecutor(self._pipeline.runtime.concurrency)
-        try:
-            yield from tqdm(pool.map(work, samples), title, len(samples), unit="picture", mininterval=1)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        retakes, seed = (retakes_by.retakes, retakes_by.seed) if retakes_by else (0, 0)
+        return on_every_core(lambda each: use(each, self._views(each, retakes, seed)), samples, title, self._pipeline)
 
     def _views(self, sample: Sample, retakes: int, seed: int) -> list[View]:
         """Empty for a file that cannot be read."""
         rotate = sample.borrowed.rotate if sample.borrowed else 0
         try:
             content = sample.path.read_bytes()
-            frame = self._pipeline.decode(content).rotated(rotate)
+            frame = decode_still(content, self._pipeline.settings.max_pixels).rotated(rotate)
         except (OSError, SignserveError) as error:
             log.warning("Skipping %s: %s", sample.path, error)
             return []

@@ -1,17 +1,27 @@
-"""Scores a loaded model on labelled pictures, by the path that serves it."""
+"""Scores a loaded model on labelled pictures or clips, by the path that serves it."""
 
+import logging
 from collections.abc import Sequence
+from itertools import chain
 from statistics import fmean
 from typing import NamedTuple
 
-import numpy as np
 from pydantic import BaseModel, Field
 
-from signserve.errors import DataError
+from signserve.errors import DataError, SignserveError
+from signserve.hands.take import Take
+from signserve.recognition.clips import read_clip
+from signserve.recognition.decision import Verdict
 from signserve.recognition.model import Model
+from signserve.recognition.pipeline import Pipeline
+from signserve.recognition.recognizer import read_file
+from signserve.recognition.stopwatch import Stopwatch
 from signserve.store.manifest import NONE_LABEL
 from signserve.training.dataset import Sample
-from signserve.training.detections import Detections, View
+from signserve.training.detections import Detections, View, on_every_core
+from signserve.training.takes import Takes
+
+log = logging.getLogger(__name__)
 
 
 class Outcome(NamedTuple):
@@ -28,14 +38,14 @@ class Outcome(NamedTuple):
 class Score(BaseModel):
     """Fractions. A missed hand counts as wrong; null means that there was nothing to measure."""
 
-    samples: int = Field(description="Pictures of signs.")
+    samples: int = Field(description="Examples of signs.")
     top1: float | None
     top5: float | None
     missed_hands: float | None
     ok: float | None = Field(description="Signs answered `ok`.")
     ok_right: float | None = Field(description="Of those, the right ones.")
     none_samples: int
-    none_ok: float | None = Field(description="Pictures of no sign that were answered `ok`.")
+    none_ok: float | None = Field(description="Examples of no sign that were answered `ok`.")
 
     @classmethod
     def of(cls, outcomes: Sequence[Outcome]) -> "Score":
@@ -75,23 +85,41 @@ class Evaluation(Score):
         widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
         lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
         if self.none_samples:
-            lines += ["", f"Of {self.none_samples} pictures of no sign, {percent(self.none_ok)} were `ok`."]
+            lines += ["", f"Of {self.none_samples} examples of no sign, {percent(self.none_ok)} were `ok`."]
         return "\n".join(lines)
 
 
-def outcomes_of(model: Model, samples: Sequence[Sample], detections: Detections) -> list[Outcome]:
-    def judge(sample: Sample, views: list[View]) -> Outcome | None:
-        if not views:
-            return None
-        readings = model.read(*views[0])
-        if not readings:
+def outcomes_of(model: Model, samples: Sequence[Sample], pipeline: Pipeline) -> list[Outcome]:
+    def outcome(sample: Sample, verdict: Verdict | None) -> Outcome:
+        if not verdict:
             return Outcome(sample, [], ok=False)
-        ranking = [model.signs[index] for index in np.argsort(-readings[0].probabilities)]
-        return Outcome(sample, ranking, readings[0].sure)
+        return Outcome(sample, [label for label, _ in model.ranking(verdict)], verdict.sure)
 
-    outcomes = [outcome for outcome in detections.map(judge, samples, "Scoring") if outcome]
+    def of_picture(sample: Sample, views: list[View]) -> Outcome | None:
+        return outcome(sample, model.read(*views[0]).verdict) if views else None
+
+    def of_clip(sample: Sample, takes: list[Take]) -> Outcome | None:
+        return outcome(sample, model.read_take(takes[0]).verdict) if takes else None
+
+    def of_spelling(sample: Sample) -> Outcome | None:
+        try:
+            clip = pipeline.open_clip(read_file(sample.path))
+            return outcome(sample, read_clip(model, clip, 0, pipeline.watcher(), Stopwatch()).reading.verdict)
+        except SignserveError as error:
+            log.warning("Skipping %s: %s", sample.path, error)
+            return None
+
+    if model.manifest.kind == "clip":
+        judged = Takes(pipeline, model.manifest).map(of_clip, samples, "Scoring")
+    else:
+        clips = [sample for sample in samples if sample.is_clip]
+        judged = chain(
+            Detections(pipeline).map(of_picture, [sample for sample in samples if not sample.is_clip], "Scoring"),
+            on_every_core(of_spelling, clips, "Scoring", pipeline),
+        )
+    outcomes = [each for each in judged if each]
     if not outcomes:
-        raise DataError(f"There is no readable picture to score under the labels {', '.join(model.signs)}.")
+        raise DataError(f"There is no readable file to score under the labels {', '.join(model.signs)}.")
     return outcomes
 
 

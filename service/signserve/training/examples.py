@@ -2,26 +2,30 @@
 
 import logging
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from signserve.errors import DataError
+from signserve.hands.take import Take
 from signserve.recognition.decision import prominence
+from signserve.recognition.inputs import hand_inputs, take_inputs
+from signserve.recognition.pipeline import Pipeline
 from signserve.runtime import Array
 from signserve.store.manifest import NONE_LABEL
 from signserve.training.dataset import Sample
 from signserve.training.detections import Detections, View
 from signserve.training.recipe import Recipe
+from signserve.training.takes import Takes
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Parallel arrays, one row for each hand."""
+    """Parallel arrays, one row for each hand of a picture or window of a clip."""
 
     labels: list[str]
     # By branch. They are mapped from disk, so a large data set need not fit in memory.
@@ -32,19 +36,35 @@ class Examples:
     landmarks_only: Array
 
 
-def collect_examples(samples: list[Sample], recipe: Recipe, detections: Detections, scratch: Path) -> Examples:
-    def extract(sample: Sample, views: list[View]) -> list[tuple[Sample, bool, list[Array]]]:
+# A sample, whether it was retaken, and an input for each branch.
+_Row = tuple[Sample, bool, Sequence[Array]]
+
+
+def collect_examples(samples: list[Sample], recipe: Recipe, pipeline: Pipeline) -> Examples:
+    def of_picture(sample: Sample, views: list[View]) -> list[_Row]:
         keep = None if sample.borrowed and sample.borrowed.every_hand else 1
         return [
-            (sample, number > 0, [branch.feature.extract(frame, hand) for branch in recipe.branches])
+            (sample, number > 0, hand_inputs(recipe.branches, frame, hand))
             for number, (frame, hands) in enumerate(views)
             for hand in sorted(hands, key=lambda hand: -prominence(frame, hand))[:keep]
         ]
 
+    def of_clip(sample: Sample, takes: list[Take]) -> list[_Row]:
+        return [
+            (sample, number > 0, window)
+            for number, take in enumerate(takes)
+            if take
+            for window in take_inputs(recipe.branches, take)
+        ]
+
+    if recipe.reads == "clip":
+        found = Takes(pipeline, recipe).map(of_clip, samples, "Tracking hands", recipe)
+    else:
+        found = Detections(pipeline).map(of_picture, samples, "Finding hands", recipe)
     rows: list[tuple[Sample, bool]] = []
     with ExitStack() as stack:
-        files = [stack.enter_context(tempfile.TemporaryFile(dir=scratch)) for _ in recipe.branches]
-        for extracted in detections.map(extract, samples, "Finding hands", recipe.retakes, recipe.seed):
+        files = [stack.enter_context(tempfile.TemporaryFile(dir=pipeline.settings.cache_dir)) for _ in recipe.branches]
+        for extracted in found:
             for sample, retaken, features in extracted:
                 rows.append((sample, retaken))
                 for file, feature in zip(files, features, strict=True):
@@ -68,7 +88,7 @@ def collect_examples(samples: list[Sample], recipe: Recipe, detections: Detectio
 
 def _labels(samples: list[Sample], with_hands: set[str]) -> list[str]:
     if handless := sorted({sample.label for sample in samples} - with_hands):
-        log.warning("Leaving out the labels %s: no hand was found in any of their pictures", handless)
+        log.warning("Leaving out the labels %s: no hand was found in any of their files", handless)
     if len(with_hands) < 2:
         raise DataError(f"Training needs hands under at least two labels, and found them under {len(with_hands)}.")
     return sorted(with_hands, key=lambda label: (label == NONE_LABEL, label))

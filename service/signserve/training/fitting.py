@@ -9,43 +9,56 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.optim.lr_scheduler import LRScheduler, MultiStepLR, OneCycleLR
 from tqdm import tqdm
 
 from signserve.errors import DataError
+from signserve.features import ClipPixels, HandCrop, HandLandmarks, LandmarkSequence
 from signserve.networks.classifier import Classifier
 from signserve.runtime import Array
 from signserve.store.manifest import Voter
-from signserve.training.augmentation import augment
+from signserve.training.augmentation import augment_crops, augment_joints
+from signserve.training.clip_augmentation import augment_clip_pixels, augment_sequences
 from signserve.training.examples import Examples
-from signserve.training.recipe import Recipe
+from signserve.training.recipe import Fitting, Recipe
 
 _FEWEST_STEPS = 20
+_AUGMENTATIONS: dict[type, Callable[[Tensor], Tensor]] = {
+    HandCrop: augment_crops,
+    HandLandmarks: augment_joints,
+    ClipPixels: augment_clip_pixels,
+    LandmarkSequence: augment_sequences,
+}
 
 
 def fit(voter: Voter, recipe: Recipe, examples: Examples, usable: Array, device: str, title: str) -> Classifier:
     """Trains on the rows that the mask `usable` marks."""
     fitting = recipe.fitting[voter.name]
     rows = np.flatnonzero(usable & ~(examples.landmarks_only & voter.needs_pixels))
-    steps = min(fitting.steps, max(_FEWEST_STEPS, math.ceil(fitting.epochs * len(rows) / fitting.batch)))
+    steps = max(_FEWEST_STEPS, math.ceil(fitting.epochs * len(rows) / fitting.batch))
+    steps = min(steps, fitting.steps or steps)
     chances = _chances(examples, rows, recipe.label_weights)
     batches = np.random.default_rng(recipe.seed).choice(rows, (steps, fitting.batch), p=chances)
 
     torch.manual_seed(recipe.seed)
     classifier = _new_classifier(voter, len(examples.labels), recipe).to(device).train()
-    optimiser = torch.optim.AdamW(classifier.parameters(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, fitting.learning_rate, steps, pct_start=0.1)
-    in_bf16 = voter.needs_pixels and _has_fast_bf16(device)
+    optimiser, schedule = _optimiser(classifier, fitting, steps)
+    # A CPU's 3-D convolutions reach NaN in bf16.
+    in_bf16 = voter.needs_pixels and _has_fast_bf16(device) and (device != "cpu" or recipe.reads == "image")
+    augmentations = [
+        _AUGMENTATIONS[type(each.feature)] if fitting.augment else nn.Identity() for each in voter.branches
+    ]
 
     progress = tqdm(batches, f"{title}: {voter.name}", unit="step", mininterval=1)
     for batch in progress:
         inputs = [
-            augment(branch.feature, torch.from_numpy(examples.inputs[branch.name][batch])).to(device)
-            for branch in voter.branches
+            augment(torch.from_numpy(examples.inputs[branch.name][batch])).to(device)
+            for branch, augment in zip(voter.branches, augmentations, strict=True)
         ]
         with torch.autocast(torch.device(device).type, torch.bfloat16, enabled=in_bf16):
             logits = classifier(*inputs)
         targets = torch.from_numpy(examples.targets[batch]).to(device)
-        loss = functional.cross_entropy(logits.float(), targets, label_smoothing=0.1)
+        loss = functional.cross_entropy(logits.float(), targets, label_smoothing=fitting.label_smoothing)
         if not loss.isfinite():
             raise DataError(f"Training {voter.name} diverged. Lower its learning_rate in the recipe.")
         optimiser.zero_grad()
@@ -63,6 +76,14 @@ def predict_logits(classifier: Classifier, voter: Voter, examples: Examples, row
         return torch.as_tensor(classifier(*inputs), device="cpu")
 
     return torch.cat([logits(batch) for batch in np.array_split(rows, len(rows) // 32 + 1)]).numpy()
+
+
+def _optimiser(classifier: Classifier, fitting: Fitting, steps: int) -> tuple[torch.optim.Optimizer, LRScheduler]:
+    if fitting.optimiser == "sgd":
+        sgd = torch.optim.SGD(classifier.parameters(), fitting.learning_rate, momentum=0.9, weight_decay=1e-3)
+        return sgd, MultiStepLR(sgd, [round(0.6 * steps), round(0.85 * steps)])
+    adamw = torch.optim.AdamW(classifier.parameters(), weight_decay=0.05, fused=True)
+    return adamw, OneCycleLR(adamw, fitting.learning_rate, steps, pct_start=0.1)
 
 
 def _chances(examples: Examples, rows: Array, label_weights: dict[str, float]) -> Array:
@@ -90,6 +111,8 @@ def _new_classifier(voter: Voter, classes: int, recipe: Recipe) -> Classifier:
     for name, parameter in classifier.named_parameters():
         parameter.requires_grad_(not any(fnmatchcase(name, pattern) for pattern in fitting.frozen))
     for layer in classifier.modules():
+        if isinstance(layer, nn.Conv3d):
+            layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last_3d)
         if isinstance(layer, nn.Conv2d):
             layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
             if layer.groups > 1 and layer.stride != (1, 1):

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -27,10 +27,14 @@ class _Section(BaseModel):
 
 class Fitting(_Section):
     # Training stops at whichever of these two comes first.
-    steps: PositiveInt
+    steps: PositiveInt | None = None
     epochs: Positive
     batch: int = Field(ge=2)
     learning_rate: Positive
+    # AdamW with one cycle, or SGD with momentum 0.9 and two steps down.
+    optimiser: Literal["adamw", "sgd"] = "adamw"
+    augment: bool = True
+    label_smoothing: Fraction = 0.1
     pretrained: bool = True
     # Glob patterns of parameters that keep their pretrained values.
     frozen: tuple[str, ...] = ()
@@ -41,7 +45,7 @@ class Borrowing(_Section):
 
     # The name of a DATA folder.
     source: str
-    # From its labels to ours; its other labels are left out.
+    # From its labels, or `*` for all, to ours; its other labels are left out.
     labels: dict[str, str]
     # At most this many pictures of each label from each group.
     limit: PositiveInt | None = None
@@ -49,13 +53,19 @@ class Borrowing(_Section):
     every_hand: bool = False
     # For a source whose look would give its label away to a network that sees pixels.
     landmarks_only: bool = False
+    # For a clip model: how many made-up clips each file's poses are worth; see `decoys`.
+    decoys: float = Field(0, ge=0, le=100)
+    # Neighbouring files are frames of one movement.
+    in_order: bool = False
 
 
 class Recipe(Architecture, _Section):
     description: str = ""
     seed: NonNegativeInt = 0
-    # How many times each picture is retaken; see `views`.
+    # How many times each file is retaken; see `views` and `clip_views`.
     retakes: NonNegativeInt = 4
+    # The clips are grey, and filmed before a dark board: retakes put them in colour, in a room.
+    replace_board: bool = False
     # By voter: a branch's name, or under concatenation all their names joined by "+".
     fitting: dict[str, Fitting]
     # How often a label is drawn, relative to the usual 1.
@@ -80,6 +90,8 @@ class Recipe(Architecture, _Section):
         names = [voter.name for voter in self.voters]
         if set(names) != set(self.fitting):
             raise ValueError(f"[fitting] needs exactly the tables {names}")
+        if self.reads == "image" and any(borrowing.decoys for borrowing in self.borrow):
+            raise ValueError("only a model of clips can learn from decoys")
         return self
 
 
@@ -88,14 +100,35 @@ def shipped_recipes() -> dict[str, Path]:
 
 
 def load_recipe(name_or_file: str) -> Recipe:
-    path = shipped_recipes().get(name_or_file, Path(name_or_file))
     try:
-        return Recipe.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
-    except OSError:
-        raise DataError(
-            f"{name_or_file} is neither a readable file nor one of the recipes: {', '.join(shipped_recipes())}."
-        ) from None
+        return Recipe.model_validate(_settings_in(name_or_file))
     except ValidationError as error:
         raise DataError(f"The recipe {name_or_file} is invalid: {describe_fields(error.errors())}.") from None
+
+
+def _settings_in(name_or_file: str) -> dict[str, Any]:
+    shipped = shipped_recipes()
+    try:
+        own = tomllib.loads(shipped.get(name_or_file, Path(name_or_file)).read_text("utf-8-sig"))
+    except OSError:
+        raise DataError(
+            f"{name_or_file} is neither a readable file nor one of the recipes: {', '.join(shipped)}."
+        ) from None
     except ValueError as error:
         raise DataError(f"The recipe {name_or_file} is not TOML in UTF-8: {error}.") from None
+    if "extends" not in own:
+        return own
+    if (base := str(own.pop("extends"))) not in shipped:
+        raise DataError(f"The recipe {name_or_file} may extend only one of: {', '.join(shipped)}.")
+    merged: dict[str, Any] = _laid_over(_settings_in(base), own)
+    return merged
+
+
+def _laid_over(base: Any, change: Any, key: str = "") -> Any:
+    """Tables merge, and so do branches of one name. Anything else is replaced."""
+    if key == "branches" and base and isinstance(change, list) and all(isinstance(each, dict) for each in change):
+        old, new = ({str(branch.get("name")): branch for branch in branches} for branches in (base, change))
+        return list(_laid_over(old, new).values())
+    if isinstance(base, dict) and isinstance(change, dict):
+        return base | {name: _laid_over(base.get(name), value, name) for name, value in change.items()}
+    return change

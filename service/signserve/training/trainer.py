@@ -1,4 +1,4 @@
-"""From folders of pictures to a stored version: fit without each fold, calibrate on them, fit on all."""
+"""From folders of pictures or clips to a stored version: fit without each fold, calibrate on them, fit on all."""
 
 import hashlib
 import tempfile
@@ -21,7 +21,6 @@ from signserve.store.repository import Repository
 from signserve.training.calibration import calibrate
 from signserve.training.card import model_card
 from signserve.training.dataset import Sample, gather_samples
-from signserve.training.detections import Detections
 from signserve.training.evaluation import Evaluation, Outcome, outcomes_of
 from signserve.training.examples import collect_examples
 from signserve.training.fitting import fit, predict_logits
@@ -64,9 +63,9 @@ class _Run:
         self._cache_dir = settings.cache_dir
         runtime = open_runtime(settings.device, settings.cache_dir)
         self._device = runtime.device
-        self._detections = Detections(Pipeline(settings, runtime))
+        self._pipeline = Pipeline(settings, runtime)
         trainable = [sample for sample in split.samples if sample.group not in split.held_out]
-        self._examples = collect_examples(trainable, recipe, self._detections, settings.cache_dir)
+        self._examples = collect_examples(trainable, recipe, self._pipeline)
 
     def fit_without(self, groups: list[str], title: str) -> Voters:
         usable = ~np.isin(self._examples.groups, groups)
@@ -94,6 +93,8 @@ class _Run:
         weights = save_classifiers(voters)
         manifest = Manifest(
             format=1,
+            kind=self._recipe.reads,
+            frame_rate=self._recipe.frame_rate,
             labels=tuple(self._examples.labels),
             branches=self._recipe.branches,
             fusion=self._recipe.fusion,
@@ -108,7 +109,7 @@ class _Run:
         # Converted as for serving, but aside: a fold's model would only clutter the cache.
         with tempfile.TemporaryDirectory(dir=self._cache_dir) as scratch:
             model = Model(ModelId(name="unsaved", version=0), checkpoint, open_runtime(self._device, Path(scratch)))
-            return outcomes_of(model, samples, self._detections)
+            return outcomes_of(model, samples, self._pipeline)
 
     def _is_scored(self, sample: Sample) -> bool:
         # A borrowed sign is only a stand-in, so it says nothing sure about this vocabulary.

@@ -17,7 +17,8 @@ def retake(frame: Frame, random: Generator, mirror: bool) -> Frame:
     pixels = frame.pixels[:, ::-1] if mirror else frame.pixels
     pixels = _resized(pixels, min(1, _LONGEST_SIDE / max(pixels.shape)))
     pixels = _reframed(pixels, random)
-    return Frame.of(_through_cheap_camera(_relit(pixels, random), random))
+    relit = np.asarray(cv2.LUT(pixels, lighting(random)), np.uint8)
+    return Frame.of(_through_cheap_camera(relit, random))
 
 
 def _resized(pixels: Array, scale: float) -> Pixels:
@@ -44,7 +45,7 @@ def _reframed(pixels: Pixels, random: Generator) -> Pixels:
         lit = cv2.cvtColor(moved, cv2.COLOR_RGB2GRAY) > 22
         solid = cv2.morphologyEx(lit.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
         cover = cv2.blur(cv2.erode(solid, np.ones((2, 2), np.uint8)).astype(np.float32), (2, 2))
-        moved = cv2.blendLinear(moved, _clutter(size, random), cover, 1 - cover)
+        moved = cv2.blendLinear(moved, clutter(size, random), cover, 1 - cover)
     return np.asarray(moved, np.uint8)
 
 
@@ -56,7 +57,7 @@ def _is_cut_out(pixels: Pixels) -> bool:
     return bool(rim.mean() < 0.3 and lit.sum() < 0.9 * width * height)
 
 
-def _clutter(size: tuple[int, int], random: Generator) -> Array:
+def clutter(size: tuple[int, int], random: Generator) -> Array:
     def colour() -> Array:
         return np.clip(random.uniform(20, 235) + random.normal(0, 25, 3), 0, 255)
 
@@ -71,13 +72,14 @@ def _clutter(size: tuple[int, int], random: Generator) -> Array:
     return cv2.GaussianBlur(wall, (0, 0), random.uniform(0.5, 3))
 
 
-def _relit(pixels: Pixels, random: Generator) -> Pixels:
+def lighting(random: Generator) -> Array:
+    """A table for `cv2.LUT`."""
     dim = random.random() < 0.3
     gain = (random.uniform(0.3, 0.6) if dim else random.uniform(0.7, 1.25)) * np.exp(random.normal(0, 0.08, 3))
     haze = random.uniform(0, 0.12) * gain.mean()
     curve = np.linspace(0, 1, 256)[:, None] ** np.exp(random.normal(0.05, 0.25))
-    table = np.clip((haze + curve * gain * (1 - haze)) * 255, 0, 255).astype(np.uint8)
-    return np.asarray(cv2.LUT(pixels, table[:, None]), np.uint8)
+    table: Array = np.clip((haze + curve * gain * (1 - haze)) * 255, 0, 255).astype(np.uint8)
+    return table[:, None]
 
 
 def _through_cheap_camera(pixels: Pixels, random: Generator) -> Pixels:

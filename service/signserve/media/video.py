@@ -1,0 +1,170 @@
+"""Decodes a video file to upright frames."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+import av
+import cv2
+import numpy as np
+from av.container import InputContainer
+from av.sidedata.sidedata import Type as SideDataType
+from av.video.reformatter import VideoReformatter
+from av.video.stream import VideoStream
+from numpy.typing import NDArray
+
+from signserve.errors import TooLargeError, UnreadableMediaError, UnsupportedMediaError
+from signserve.media.clip import Clip, Sampler, TimedFrame, check_length
+from signserve.media.formats import CLIPS, file_format
+from signserve.media.frame import Frame
+from signserve.media.image import WORKING_SIDE
+from signserve.settings import Settings
+
+# Short of this share of its declared length, a file was cut off and not merely stopped untidily.
+_WHOLE_ENOUGH = 0.85
+
+
+class _Timeline(NamedTuple):
+    # When each frame is shown, in order and in the stream's ticks.
+    stamps: list[int]
+    duration_s: float
+    packets: int
+
+
+def open_video(data: bytes, settings: Settings) -> Clip:
+    """Checks the limits against the packets' own times, which takes no decoding."""
+    with _opened(data, settings) as (container, stream):
+        _check_size(stream.width, stream.height, settings)
+        timeline = _scan(container, stream, settings)
+    # A GIF declares no length, so only the lack of its closing byte shows that it was cut off.
+    if data.startswith(b"GIF") and not data.rstrip(b"\0\r\n").endswith(b"\0;"):
+        raise _damaged()
+    return Clip(timeline.duration_s, partial(_frames, data, timeline, settings))
+
+
+@contextmanager
+def _opened(data: bytes, settings: Settings) -> Iterator[tuple[InputContainer, VideoStream]]:
+    demuxer = file_format(data).lower()
+    # Left to itself, FFmpeg follows playlists and references to other files and addresses.
+    guards = {"format_whitelist": demuxer, "protocol_whitelist": "none"}
+    # It would also decode a few frames to learn their size, before that size had been checked.
+    probing = {"skip_frame": "all"}
+    try:
+        with av.open(
+            io.BytesIO(data), "r", demuxer, options=probing, container_options=guards, metadata_errors="replace"
+        ) as container:
+            moving = [
+                each for each in container.streams.video if not each.disposition & av.stream.Disposition.attached_pic
+            ]
+            if not moving or moving[0].codec_context is None:
+                raise UnsupportedMediaError(f"The file has no video that can be decoded. Send {CLIPS}.")
+            moving[0].codec_context.options = {
+                # A stream may change size midway. The slack is for the padding that codecs add.
+                "max_pixels": str(min(2 * settings.max_clip_pixels, 2**31 - 1)),
+                # Otherwise a decoder paints over damage, and the smear would be read as a sign.
+                "err_detect": "explode",
+            }
+            yield container, moving[0]
+    except av.FFmpegError as error:
+        raise _damaged() from error
+
+
+def _scan(container: InputContainer, stream: VideoStream, settings: Settings) -> _Timeline:
+    stamps: list[int] = []
+    packets, first, end, last_of_any_s = 0, float("inf"), float("-inf"), 0.0
+    tick, started = float(stream.time_base or 0), False
+    for packet in container.demux():
+        stamp = packet.dts if _is_avi(container) or packet.pts is None else packet.pts
+        if stamp is None or not packet.size:
+            continue
+        # The declared length may be the sound's.
+        last_of_any_s = max(last_of_any_s, float((stamp + (packet.duration or 0)) * packet.time_base))
+        if packet.stream is stream:
+            packets += 1
+            started = started or packet.is_keyframe
+            if started and not packet.is_discard:
+                stamps.append(stamp)
+                first, end = min(first, stamp), max(end, stamp + (packet.duration or 0))
+            check_length((end - first) * tick if stamps else 0, packets, settings)
+    if not stamps:
+        raise _damaged()
+    # FFmpeg shortens a cut-off AVI's duration to match, but leaves its count of frames.
+    declared_s = stream.frames * tick if _is_avi(container) else (container.duration or 0) / av.time_base
+    if last_of_any_s < _WHOLE_ENOUGH * declared_s - 0.1:
+        raise UnreadableMediaError(
+            f"The clip declares {declared_s:.1f} s but ends after {last_of_any_s:.1f} s. Send the whole file."
+        )
+    return _Timeline(sorted(stamps), (end - first) * tick, packets)
+
+
+def _frames(data: bytes, timeline: _Timeline, settings: Settings, rate: float) -> Iterator[TimedFrame]:
+    with _opened(data, settings) as (container, stream):
+        tick, sampler = float(stream.time_base or 0), Sampler(rate)
+        times = {stamp: (stamp - timeline.stamps[0]) * tick for stamp in timeline.stamps}
+        wanted = {stamp for stamp, time in times.items() if sampler(time)}
+        # An AVI stamps its frames in the order they are stored, not the order they are shown.
+        in_order = iter(timeline.stamps) if _is_avi(container) else None
+        reformatter, missing = VideoReformatter(), set(wanted)
+        for picture in _decoded(container, stream, timeline.packets, None if in_order else wanted):
+            stamp = next(in_order, None) if in_order else picture.pts
+            if stamp in missing:
+                missing.remove(stamp)
+                _check_size(picture.width, picture.height, settings)
+                yield TimedFrame(times[stamp], _upright(picture, stream, reformatter))
+        if len(missing) > (1 - _WHOLE_ENOUGH) * len(wanted) + 1 or missing == wanted:
+            raise _damaged()
+
+
+def _decoded(
+    container: InputContainer, stream: VideoStream, packets: int, wanted: set[int] | None
+) -> Iterator[av.VideoFrame]:
+    decoder, started = stream.codec_context, False
+    for number, packet in enumerate(container.demux(stream), 1):
+        # What comes before the first key frame refers to pictures that were cut away.
+        started = started or packet.is_keyframe
+        if not started:
+            continue
+        if wanted is not None and decoder.name in ("h264", "hevc"):
+            decoder.skip_frame = "DEFAULT" if packet.pts in wanted else "NONREF"
+        try:
+            yield from decoder.decode(packet)
+        except av.InvalidDataError:
+            # A recording that was interrupted ends in part of a frame.
+            if number != packets:
+                raise
+
+
+def _upright(picture: av.VideoFrame, stream: VideoStream, reformatter: VideoReformatter) -> Frame:
+    stretch = min(max(float(stream.sample_aspect_ratio or 1), 0.25), 4)
+    width, height = max(1, round(picture.width * stretch)), picture.height
+    factor = max(1, max(width, height) // WORKING_SIDE)
+    size = max(1, width // factor), max(1, height // factor)
+    pixels: NDArray[Any] = reformatter.reformat(picture, *size, "rgb24", threads=1).to_ndarray()
+
+    # The matrix itself, since `rotation` reports a front camera's mirroring as a half turn.
+    if matrix := picture.side_data.get(SideDataType.DISPLAYMATRIX):
+        across, x_to_y, _, y_to_x, down, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
+        if abs(x_to_y) > abs(across):
+            pixels, width, height, across, down = cv2.transpose(pixels), height, width, y_to_x, x_to_y
+        for axis, direction in enumerate((down, across)):
+            if direction < 0:
+                pixels = cv2.flip(pixels, axis)
+    return Frame(width, height, np.asarray(pixels, np.uint8))
+
+
+def _is_avi(container: InputContainer) -> bool:
+    return container.format.name == "avi"
+
+
+def _check_size(width: int, height: int, settings: Settings) -> None:
+    if width * height > settings.max_clip_pixels:
+        raise TooLargeError(
+            f"The {width}×{height} clip is over the limit of {settings.max_clip_pixels:,} pixels a frame "
+            "(--max-clip-pixels). Send it smaller: 720p is enough."
+        )
+
+
+def _damaged() -> UnreadableMediaError:
+    return UnreadableMediaError("The clip is cut off or damaged. Send the whole file, unchanged.")
