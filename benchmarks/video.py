@@ -63,7 +63,7 @@ def streamed(client, messages: list[str]) -> tuple[float, list[str]]:
 
 def compare(source: Path, clients: dict, rounds: int) -> None:
     frames = frames_of(source)
-    clip = video(frames, FPS)
+    clip = video(frames, FPS, bit_rate=4_000_000)
     pictures = (base64.b64encode(jpeg(cv2.resize(each, (640, 360), interpolation=cv2.INTER_AREA))) for each in frames)
     messages = [json.dumps({"image": each.decode(), "time_s": n / FPS}) for n, each in enumerate(pictures)]
 

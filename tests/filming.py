@@ -56,14 +56,14 @@ _QUICK = {
 
 
 def video(frames, fps=10, format="mp4", codec="libx264", pixels="yuv420p", times=None, **how):
-    """`how` may have `live`, `muxing` options, a display `rotation` with `hflip`, and `sound_s`."""
+    """`how` may have `live`, `muxing` options, a display `rotation` with `hflip`, `bit_rate` and `sound_s`."""
     buffer = io.BytesIO()
     with av.open(_Pipe(buffer) if how.get("live") else buffer, "w", format, how.get("muxing")) as container:
         stream = container.add_stream(codec, fps, _QUICK.get(codec))
         stream.height, stream.width, _ = frames[0].shape
         stream.pix_fmt = pixels
-        if codec in ("libvpx", "libvpx-vp9", "mpeg4", "mjpeg"):
-            stream.bit_rate = 2_000_000
+        if "bit_rate" in how or codec in ("libvpx", "libvpx-vp9", "mpeg4", "mjpeg"):
+            stream.bit_rate = how.get("bit_rate", 2_000_000)
         if times:
             stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
         if "rotation" in how:

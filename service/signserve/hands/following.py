@@ -12,9 +12,9 @@ from signserve.media.frame import Frame, Pixels
 # How often to look for a second hand, and how often to look hard at a view with none.
 _SEARCH_EVERY_S, _SECOND_LOOKS_EVERY_S = 0.29, 0.49
 # A crop that has slipped off a hand still scores over MediaPipe's 0.5, so a search gets to do better.
-_PRESENT, _FIRM = 0.5, 0.9
+_PRESENT, _FIRM = 0.5, 0.7
 # A hand that has moved this share of its crop may be partly outside it.
-_SLIP = 0.2
+_SLIP = 0.33
 _SAME_HAND = 0.6
 
 

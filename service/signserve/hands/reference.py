@@ -34,7 +34,8 @@ class MediaPipeDetector:
 
     def follower(self) -> Follower:
         graph = self._open_graph(static_image_mode=False, max_num_hands=MAX_HANDS)
-        return lambda frame, _time_s: _hands_in(graph, frame)
+        # While it tracks, MediaPipe may report more hands than it was asked for.
+        return lambda frame, _time_s: _hands_in(graph, frame)[:MAX_HANDS]
 
 
 def _hands_in(graph: Any, frame: Frame) -> list[Hand]:

@@ -17,6 +17,8 @@ _DIM_HIGHLIGHT = 110
 DARK_HIGHLIGHT = 80
 _GREY_CHROMA = 4
 _STEP_BACK = 2.4
+# Smoothing a larger frame would take longer than following a hand.
+_SMOOTHED_SIDE = 512
 _LEVELS = np.arange(256)
 # Shadow, mid-tone and highlight of lit skin, for each of red, green and blue.
 _SKIN_RAMP = ((60, 205, 245), (35, 150, 240), (25, 120, 235))
@@ -39,8 +41,8 @@ def second_looks(frame: Frame, trace: Square | None) -> Iterator[tuple[Pixels, S
 def legible(frame: Frame) -> Pixels:
     """The one form of a video's frame that is most likely to show its hands."""
     if _looks_grey(frame):
-        return _skin_toned(frame)
-    return brightened(frame) if frame.highlight() < DARK_HIGHLIGHT else frame.pixels
+        return _skin_toned(frame.shrunk(_SMOOTHED_SIDE))
+    return brightened(frame.shrunk(_SMOOTHED_SIDE)) if frame.highlight() < DARK_HIGHLIGHT else frame.pixels
 
 
 def _looks_cropped(frame: Frame) -> bool:
