@@ -56,10 +56,10 @@ _QUICK = {
 
 
 def video(frames, fps=10, format="mp4", codec="libx264", pixels="yuv420p", times=None, **how):
-    """`how` may have `live`, `muxing` options, a display `rotation` with `hflip`, `bit_rate` and `sound_s`."""
+    """`how` may have `live`, `muxing`, `encoding`, `bit_rate`, `sound_s`, and a display `rotation` with `hflip`."""
     buffer = io.BytesIO()
     with av.open(_Pipe(buffer) if how.get("live") else buffer, "w", format, how.get("muxing")) as container:
-        stream = container.add_stream(codec, fps, _QUICK.get(codec))
+        stream = container.add_stream(codec, fps, _QUICK.get(codec, {}) | how.get("encoding", {}))
         stream.height, stream.width, _ = frames[0].shape
         stream.pix_fmt = pixels
         if "bit_rate" in how or codec in ("libvpx", "libvpx-vp9", "mpeg4", "mjpeg"):
@@ -105,6 +105,20 @@ def index_first(content, folder):
     return path.read_bytes()
 
 
+def _cut_from_a_longer_clip(frames):
+    """Without re-encoding, at a key frame whose neighbours refer to pictures from before it."""
+    whole = video(frames[:1] * 24 + frames, 30, encoding={"x264-params": "open-gop=1:keyint=24:bframes=4:b-adapt=0"})
+    with av.open(io.BytesIO(whole)) as source, av.open(buffer := io.BytesIO(), "w", "mp4") as target:
+        stream = target.add_stream_from_template(source.streams.video[0])
+        packets = [packet for packet in source.demux(video=0) if packet.size]
+        first = [number for number, packet in enumerate(packets) if packet.is_keyframe][1]
+        start = packets[first].pts
+        for packet in packets[first:]:
+            packet.pts, packet.dts, packet.stream = packet.pts - start, packet.dts - start, stream
+            target.mux(packet)
+    return buffer.getvalue()
+
+
 def _sideways(frames, turns, **how):
     return video([np.rot90(each, -turns) for each in frames], 30, rotation=90 * turns, **how)
 
@@ -119,6 +133,7 @@ FORMS = {
     "H.264 with its index at the end": lambda frames: video(frames, 30),
     "fragmented MP4": lambda frames: video(frames, 30, live=True, muxing={"movflags": "frag_keyframe+empty_moov"}),
     "MP4 with longer sound": lambda frames: video(frames, 30, sound_s=9),
+    "cut from a longer clip": _cut_from_a_longer_clip,
     "HEVC in MOV": lambda frames: video(frames, 30, "mov", "libx265"),
     "10-bit HEVC": lambda frames: video(frames, 30, "mov", "libx265", "yuv420p10le"),
     "10-bit H.264": lambda frames: video(frames, 30, pixels="yuv420p10le"),

@@ -43,6 +43,7 @@ steps = 20
 source = "poses"
 labels = { "*" = "none" }
 decoys = 15
+in_order = true
 landmarks_only = true
 """
 

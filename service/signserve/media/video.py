@@ -38,8 +38,8 @@ def open_video(data: bytes, settings: Settings) -> Clip:
     with _opened(data, settings) as (container, stream):
         _check_size(stream.width, stream.height, settings)
         timeline = _scan(container, stream, settings)
-    # A GIF declares no length, so only the lack of its closing byte shows that it was cut off.
-    if data.startswith(b"GIF") and not data.rstrip(b"\0\r\n").endswith(b"\0;"):
+    # A GIF declares no length, so only the lack of its closing bytes shows that it was cut off.
+    if data.startswith(b"GIF") and b"\0;" not in data[-256:]:
         raise _damaged()
     return Clip(timeline.duration_s, partial(_frames, data, timeline, settings))
 
@@ -63,8 +63,9 @@ def _opened(data: bytes, settings: Settings) -> Iterator[tuple[InputContainer, V
             moving[0].codec_context.options = {
                 # A stream may change size midway. The slack is for the padding that codecs add.
                 "max_pixels": str(min(2 * settings.max_clip_pixels, 2**31 - 1)),
-                # Otherwise a decoder paints over damage, and the smear would be read as a sign.
-                "err_detect": "explode",
+                # Otherwise a decoder paints over damage, and the smear would be read as a sign. H.264's
+                # marks such frames instead, and would explode at a clip cut cleanly from a longer one.
+                "err_detect": "0" if moving[0].codec_context.name == "h264" else "explode",
             }
             yield container, moving[0]
     except av.FFmpegError as error:
@@ -75,7 +76,8 @@ def _scan(container: InputContainer, stream: VideoStream, settings: Settings) ->
     stamps: list[int] = []
     packets, first, end, last_of_any_s = 0, float("inf"), float("-inf"), 0.0
     tick, started = float(stream.time_base or 0), False
-    for packet in container.demux():
+    # Not a camera's timecode track, whose one packet spans the clip however much is missing.
+    for packet in container.demux(stream, *container.streams.audio):
         stamp = packet.dts if _is_avi(container) or packet.pts is None else packet.pts
         if stamp is None or not packet.size:
             continue
@@ -109,6 +111,8 @@ def _frames(data: bytes, timeline: _Timeline, settings: Settings, rate: float) -
         reformatter, missing = VideoReformatter(), set(wanted)
         for picture in _decoded(container, stream, timeline.packets, None if in_order else wanted):
             stamp = next(in_order, None) if in_order else picture.pts
+            if picture.is_corrupt and stamp != timeline.stamps[-1]:
+                raise _damaged()
             if stamp in missing:
                 missing.remove(stamp)
                 _check_size(picture.width, picture.height, settings)

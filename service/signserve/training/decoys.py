@@ -5,6 +5,7 @@ A model that has seen only its own few signs takes every movement for one of the
 
 import cmath
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
@@ -13,6 +14,7 @@ from numpy.random import Generator
 
 from signserve.hands import Hand
 from signserve.hands.take import Moment, Take, signing_part
+from signserve.media.clip import TimedFrame
 from signserve.media.frame import Frame
 from signserve.runtime import Array
 
@@ -27,21 +29,19 @@ class _Pose(NamedTuple):
     hands: list[Array]
 
 
-def make_decoy(moments: Sequence[Moment], in_order: bool, random: Generator) -> Take:
-    """`in_order` says that neighbouring moments are frames of a real movement, which may be replayed."""
-    replayed = in_order and random.random() < 0.6
-    poses = _recording(moments, random) if replayed else _assorted(moments, random)
+def make_decoy(moments: Sequence[Moment], random: Generator) -> Take:
+    poses = _assorted(moments, random)
     steps = int(random.uniform(0.8, 3) * _FRAME_RATE)
     size = _size(poses[0].hands[0])
-    still = random.random() < (0.6 if replayed else 0.3)
+    still = random.random() < 0.3
     shifts, turns = _gesture(steps, random) * (0 if still else 1)
     partner = random.choice(["stays", "follows", "mirrors"], p=[0.5, 0.25, 0.25])
-    if partner == "mirrors" and not replayed:
+    if partner == "mirrors":
         axis = poses[0].hands[0][:, 0].mean() + size * random.uniform(0.2, 1.3) * random.choice([-1, 1])
         poses = [_Pose(frame, [lead, lead * (-1, 1, 1) + (2 * axis, 0, 0)]) for frame, (lead, *_) in poses]
 
     take = []
-    for step, position in enumerate(_progress(steps, replayed, random) * (len(poses) - 1)):
+    for step, position in enumerate(_progress(steps, random) * (len(poses) - 1)):
         frame, (lead, *others) = _between(poses, position)
         shift, turn = size * shifts[step], turns[step].real
         matrix = _similarity(lead[0], cmath.rect(1, turn), shift)
@@ -53,16 +53,15 @@ def make_decoy(moments: Sequence[Moment], in_order: bool, random: Generator) -> 
     return signing_part(take)
 
 
-def _recording(moments: Sequence[Moment], random: Generator) -> list[_Pose]:
-    start = int(random.integers(len(moments)))
-    poses = [_pose(moments[start])]
-    for pose in map(_pose, moments[start + 1 : start + int(random.integers(3, 14))]):
-        last = poses[-1]
-        if np.abs(_thumbnail(pose.frame) - _thumbnail(last.frame)).mean() > _OTHER_SCENE:
-            break
-        pose.hands.sort(key=lambda hand: float(np.abs(hand - last.hands[0]).sum()))
-        poses.append(pose)
-    return poses
+def replay(moments: Sequence[Moment], random: Generator) -> list[TimedFrame]:
+    """A run of neighbouring pictures, for moments that are frames of real movements."""
+    start, rate = int(random.integers(len(moments))), random.uniform(4, _FRAME_RATE)
+    frames = [_pose(moment).frame for moment in moments[start : start + int(random.integers(5, 16))]]
+    cuts = (np.abs(_thumbnail(one) - _thumbnail(other)).mean() > _OTHER_SCENE for one, other in pairwise(frames))
+    length = next((number for number, cut in enumerate(cuts, 1) if cut), len(frames))
+    # A run that a cut has left short is played there and back.
+    order = [*range(length), *range(length - 2, -1, -1)] if length < 5 else range(length)
+    return [TimedFrame(step / rate, frames[index]) for step, index in enumerate(order)]
 
 
 def _assorted(moments: Sequence[Moment], random: Generator) -> list[_Pose]:
@@ -80,12 +79,12 @@ def _assorted(moments: Sequence[Moment], random: Generator) -> list[_Pose]:
     return poses
 
 
-def _progress(steps: int, replayed: bool, random: Generator) -> Array:
+def _progress(steps: int, random: Generator) -> Array:
     """From 0 to 1 with a hold at each end, or there and back a few times."""
     time = np.linspace(0, 1, steps)
-    if not replayed and random.random() < 0.3:
+    if random.random() < 0.3:
         return np.asarray(0.5 - 0.5 * np.cos(time * np.pi * random.uniform(2, 6)))
-    start, end = random.uniform(0, 0.4, 2) * (0.3 if replayed else 1)
+    start, end = random.uniform(0, 0.4, 2)
     return np.interp(time, (start, 1 - end), (0, 1))
 
 
@@ -95,7 +94,7 @@ def _gesture(steps: int, random: Generator) -> Array:
     beat = np.linspace(0, 2 * np.pi * random.uniform(0.8, 4), steps) + random.uniform(0, 2 * np.pi)
     match random.choice(["stroke", "shake", "circle", "wave"]):
         case "stroke":
-            stroke = _progress(steps, False, random)
+            stroke = _progress(steps, random)
             return np.array([reach * stroke, random.normal(0, 0.4) * stroke])
         case "shake":
             return np.array([reach / 2 * np.sin(beat), random.normal(0, 0.1) * np.sin(beat)])

@@ -55,7 +55,7 @@ class Borrowing(_Section):
     landmarks_only: bool = False
     # For a clip model: how many made-up clips each file's poses are worth; see `decoys`.
     decoys: float = Field(0, ge=0, le=100)
-    # Neighbouring files are frames of one movement.
+    # Neighbouring files are frames of one movement, so half the decoys are runs of them.
     in_order: bool = False
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -11,13 +11,13 @@ import numpy as np
 
 from signserve.errors import SignserveError, UnsupportedMediaError
 from signserve.hands.take import Moment, Recorder, Take, signing_part, spread_over
-from signserve.media.clip import Clip
+from signserve.media.clip import TimedFrame
 from signserve.media.frame import Frame
 from signserve.recognition.pipeline import Pipeline, kind_of
 from signserve.store.manifest import Architecture
 from signserve.training.clip_views import ClipRetake
 from signserve.training.dataset import Sample
-from signserve.training.decoys import make_decoy
+from signserve.training.decoys import make_decoy, replay
 from signserve.training.detections import Detections, View, on_every_core
 from signserve.training.recipe import Recipe
 
@@ -27,7 +27,7 @@ Answer = TypeVar("Answer")
 
 _POSES_PER_CLIP = 4
 # Thousands of poses are held at once.
-_POSE_SIDE = 192
+_POSE_SIDE = 224
 
 
 class Takes:
@@ -53,7 +53,13 @@ class Takes:
             sample, poses, number = job
             assert sample.borrowed
             random = np.random.default_rng([*f"{sample.borrowed.source}/{sample.group}".encode(), number])
-            return use(sample, [make_decoy(poses, sample.borrowed.in_order, random)])
+            if not (sample.borrowed.in_order and number % 2):
+                return use(sample, [make_decoy(poses, random)])
+            # Through the tracker, or its slips would occur only in signs, and be learned as a mark of one.
+            frames = replay(poses, random)
+            retake = ClipRetake(frames[0].frame, random, mirror=False, replace_board=False)
+            filmed = [TimedFrame(time_s, retake(frame, time_s)) for time_s, frame in frames]
+            return use(sample, self._track(filmed if random.random() < 0.5 else frames))
 
         jobs = [(sample, poses, number) for sample, poses, count in pools for number in range(count)]
         yield from on_every_core(decoy, jobs, "Making decoys", self._pipeline)
@@ -64,18 +70,20 @@ class Takes:
             content = sample.path.read_bytes()
             if kind_of(content) != "clip":
                 raise UnsupportedMediaError("This is a still picture, and the model reads clips.")
-            return self._track(self._pipeline.open_clip(content), sample, recipe, hashlib.sha256(content).digest())
+            frames = self._pipeline.open_clip(content).frames(self._architecture.frame_rate)
+            rotate = sample.borrowed.rotate if sample.borrowed else 0
+            upright = (TimedFrame(time_s, frame.rotated(rotate)) for time_s, frame in frames)
+            return self._track(upright, recipe, hashlib.sha256(content).digest())
         except (OSError, SignserveError) as error:
             log.warning("Skipping %s: %s", sample.path, error)
             return []
 
-    def _track(self, clip: Clip, sample: Sample, recipe: Recipe | None, identity: bytes) -> list[Take]:
+    def _track(self, frames: Iterable[TimedFrame], recipe: Recipe | None = None, identity: bytes = b"") -> list[Take]:
         count = 1 + (recipe.retakes if recipe else 0)
         watchers = [self._pipeline.watcher() for _ in range(count)]
         recorders = [Recorder(self._architecture.picture_side) for _ in range(count)]
         retakes: list[ClipRetake] = []
-        for time_s, frame in clip.frames(self._architecture.frame_rate):
-            frame = frame.rotated(sample.borrowed.rotate if sample.borrowed else 0)
+        for time_s, frame in frames:
             if recipe and not retakes:
                 retakes = [
                     ClipRetake(
