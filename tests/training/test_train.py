@@ -75,6 +75,8 @@ def test_weighted_fusion_from_folders_to_scores(signs, train, tmp_path, photo):
     # Eight signs read, and the empty wall counted wrong.
     assert stored["accuracy"]["groups"] == {"cy": {"top1": 0.8889, "samples": 9}}
     assert stored["accuracy"]["unseen_signers"]
+    curve = stored["curves"]["joints"]
+    assert (curve["steps"], curve["loss"][-1] < curve["loss"][0], curve["right"][-1] > 0.9) == (120, True, True)
     assert "88.9%" in (tmp_path / "model_store/mine/1/README.md").read_text()
 
     score = json.loads(signserve("evaluate", "mine", signs / "cy", "--json", cwd=tmp_path).stdout)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from signserve.cli import models, predict, serve, train
+from signserve.cli import evaluate, models, predict, serve, train
 from signserve.errors import SignserveError
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.command()(predict.predict)
 app.command()(train.train)
-app.command()(train.evaluate)
+app.command()(evaluate.evaluate)
 app.command()(train.recipes)
 app.command()(serve.fetch)
 app.add_typer(models.app, name="models")

@@ -1,17 +1,17 @@
-"""`signserve models`: the store, without loading anything."""
+"""`signserve models`: looking at the store, and adding to it without training."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Typer
+from typer import Argument, Context, Exit, Option, Typer
 
-from signserve.cli.options import ModelStore
+from signserve.cli.options import CacheDir, Device, ModelStore
 from signserve.errors import CheckpointError
 
 if TYPE_CHECKING:
     from signserve.store.checkpoint import StoredVersion
 
-app = Typer(help="Look at the model store.", no_args_is_help=True)
+app = Typer(help="Look at the model store, or import into it.", no_args_is_help=True)
 
 
 @app.command("list")
@@ -53,6 +53,33 @@ def verify(
             failed = True
             print(f"{version}  {error}")
     raise Exit(int(failed))
+
+
+@app.command("import")
+def import_model(
+    context: Context,
+    weights: Annotated[Path, Argument(metavar="FILE", help="A state dict, as .pt or .safetensors.")],
+    name: Annotated[str, Option(help="The model to add a version to.")],
+    architecture: Annotated[str, Option(help="Its name in timm or torchvision, such as resnet18.")],
+    labels: Annotated[Path, Option(metavar="FILE", help="One on each line, in the order of the outputs.")],
+    library: Annotated[str | None, Option(metavar="timm|torchvision", help="Default: the first that fits.")] = None,
+    size: Annotated[int, Option(help="The side of its input, in pixels.")] = 224,
+    margin: Annotated[float, Option(help="The crop's side over the hand's.")] = 1.35,
+    mean: Annotated[str, Option(metavar="R,G,B", help="Of levels from 0 to 1.")] = "0.485,0.456,0.406",
+    std: Annotated[str, Option(metavar="R,G,B")] = "0.229,0.224,0.225",
+    threshold: Annotated[float, Option(help="The probability above which an answer is ok.")] = 0.8,
+    model_store: ModelStore = None,
+    device: Device = None,
+    cache_dir: CacheDir = None,
+) -> None:
+    """Make a version from your own timm or torchvision classifier of hand crops."""
+    from signserve.settings import Settings
+    from signserve.training.importing import import_classifier
+
+    settings = Settings.from_options(model_store=model_store, device=device, cache_dir=cache_dir)
+    options = context.params | {"mean": mean.split(","), "std": std.split(",")}
+    version = import_classifier(weights, labels, name, options, settings)
+    print(f"Stored {version} in {version.folder}")
 
 
 def _versions(model_store: Path | None, reference: str | None) -> list["StoredVersion"]:

@@ -1,14 +1,10 @@
-"""`signserve train`, `evaluate` and `recipes`."""
+"""`signserve train` and `recipes`."""
 
-import sys
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from signserve.cli.options import AsJson, CacheDir, DetectorName, Device, ModelStore
-
-Data = Annotated[list[Path], Argument(metavar="DATA...", help="Folders of <label>/<file> or <group>/<label>/<file>.")]
+from signserve.cli.options import CacheDir, Data, DetectorName, Device, ModelStore
 
 
 def train(
@@ -37,32 +33,6 @@ def train(
     trained = trainer.train(data, name, load_recipe(recipe), hold_out or [], settings)
     print(trained.evaluation.table(), trained.method, sep="\n\n", end="\n\n")
     print(f"Stored {trained.version} in {trained.version.folder}")
-
-
-def evaluate(
-    model: Annotated[str, Argument(metavar="MODEL", help="NAME or NAME:VERSION.")],
-    data: Data,
-    skip_label: Annotated[list[str] | None, Option(metavar="LABEL", help="Leave a label's files out.")] = None,
-    as_json: AsJson = False,
-    model_store: ModelStore = None,
-    device: Device = None,
-    detector: DetectorName = None,
-    cache_dir: CacheDir = None,
-) -> None:
-    """Score a model on labelled pictures or clips. A missed hand counts as wrong."""
-    from signserve.recognition.recognizer import Recognizer
-    from signserve.store.manifest import NONE_LABEL
-    from signserve.training.dataset import find_samples
-    from signserve.training.evaluation import Evaluation, outcomes_of
-
-    skipped = skip_label or []
-    samples = [sample for folder in data for sample in find_samples(folder) if sample.label not in skipped]
-    recognizer = Recognizer(model, model_store=model_store, device=device, detector=detector, cache_dir=cache_dir)
-    if foreign := {sample.label for sample in samples} - {*recognizer.labels, NONE_LABEL}:
-        print(f"Not scored, since {model} lacks them: {', '.join(sorted(foreign))}", file=sys.stderr)
-    known = [sample for sample in samples if sample.label not in foreign]
-    evaluation = Evaluation.by_group(outcomes_of(recognizer.model, known, recognizer.pipeline))
-    print(evaluation.model_dump_json() if as_json else evaluation.table())
 
 
 def recipes() -> None:

@@ -9,9 +9,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from signserve.networks.backbone import Backbone
+from signserve.networks.imported import ImportedClassifier
 from signserve.networks.landmark_mlp import LandmarkMlp
 from signserve.networks.landmark_tcn import LandmarkTcn
 from signserve.networks.resnet3d import CbamResNet3d
+
+Encoder = Backbone | ImportedClassifier | LandmarkMlp | LandmarkTcn | CbamResNet3d
 
 
 class Classifier(nn.Module):
@@ -33,12 +36,12 @@ class Classifier(nn.Module):
         return logits
 
 
-def _encoder(
-    name: str, options: Mapping[str, Any], pretrained: bool
-) -> Backbone | LandmarkMlp | LandmarkTcn | CbamResNet3d:
+def _encoder(name: str, options: Mapping[str, Any], pretrained: bool) -> Encoder:
     match name:
         case "backbone-v1":
             return Backbone(pretrained=pretrained, **options)
+        case "imported-v1":
+            return ImportedClassifier(**options)
         case "landmark-mlp-v1":
             return LandmarkMlp(**options)
         case "landmark-tcn-v1":

@@ -102,6 +102,14 @@ class Accuracy(GroupScore):
     groups: dict[str, GroupScore] = {}
 
 
+class Curve(Record):
+    """Means over equal parts of one voter's training, on its own augmented batches."""
+
+    steps: int
+    loss: tuple[float, ...] = Field(min_length=1)
+    right: tuple[Fraction, ...] = Field(min_length=1)
+
+
 class Manifest(Architecture):
     format: Literal[1]
     kind: Kind = "image"
@@ -110,6 +118,7 @@ class Manifest(Architecture):
     calibrations: tuple[Calibration, ...] = Field(min_length=1)
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
     accuracy: Accuracy | None = None
+    curves: dict[str, Curve] = {}
 
     @property
     def signs(self) -> list[str]:

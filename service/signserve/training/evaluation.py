@@ -29,6 +29,8 @@ class Outcome(NamedTuple):
     # Best first; empty when no hand was found.
     ranking: list[str]
     ok: bool
+    # Of the best.
+    probability: float = 0.0
 
     @property
     def right(self) -> bool:
@@ -75,15 +77,13 @@ class Evaluation(Score):
         return cls(**dict(Score.of(outcomes)), groups=groups)
 
     def table(self) -> str:
-        """In Markdown, which also reads well in a terminal."""
         header = ["Group", "Signs", "Top-1", "Top-5", "Missed hands", "`ok`", "`ok` is right"]
-        rows = [header, ["---"] * len(header)]
+        rows = []
         for name, score in [*self.groups.items(), ("all", self)]:
             shares = (score.top1, score.top5, score.missed_hands, score.ok, score.ok_right)
             if score.samples:
                 rows.append([name, str(score.samples), *(percent(share) for share in shares)])
-        widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
-        lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
+        lines = [markdown_table(header, rows)]
         if self.none_samples:
             lines += ["", f"Of {self.none_samples} examples of no sign, {percent(self.none_ok)} were `ok`."]
         return "\n".join(lines)
@@ -93,7 +93,9 @@ def outcomes_of(model: Model, samples: Sequence[Sample], pipeline: Pipeline) -> 
     def outcome(sample: Sample, verdict: Verdict | None) -> Outcome:
         if not verdict:
             return Outcome(sample, [], ok=False)
-        return Outcome(sample, [label for label, _ in model.ranking(verdict)], verdict.sure)
+        return Outcome(
+            sample, [label for label, _ in model.ranking(verdict)], verdict.sure, float(verdict.probabilities.max())
+        )
 
     def of_picture(sample: Sample, views: list[View]) -> Outcome | None:
         return outcome(sample, model.read(*views[0]).verdict) if views else None
@@ -121,6 +123,13 @@ def outcomes_of(model: Model, samples: Sequence[Sample], pipeline: Pipeline) -> 
     if not outcomes:
         raise DataError(f"There is no readable file to score under the labels {', '.join(model.signs)}.")
     return outcomes
+
+
+def markdown_table(header: list[str], body: list[list[str]]) -> str:
+    """Aligned, so that it also reads well in a terminal."""
+    rows = [header, ["---"] * len(header), *body]
+    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
 
 
 def percent(share: float | None) -> str:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,13 +17,14 @@ from signserve.errors import DataError
 from signserve.features import ClipPixels, HandCrop, HandLandmarks, LandmarkSequence
 from signserve.networks.classifier import Classifier
 from signserve.runtime import Array
-from signserve.store.manifest import Voter
+from signserve.store.manifest import Curve, Voter
 from signserve.training.augmentation import augment_crops, augment_joints
 from signserve.training.clip_augmentation import augment_clip_pixels, augment_sequences
 from signserve.training.examples import Examples
 from signserve.training.recipe import Fitting, Recipe
 
 _FEWEST_STEPS = 20
+_CURVE_POINTS = 25
 _AUGMENTATIONS: dict[type, Callable[[Tensor], Tensor]] = {
     HandCrop: augment_crops,
     HandLandmarks: augment_joints,
@@ -31,7 +33,12 @@ _AUGMENTATIONS: dict[type, Callable[[Tensor], Tensor]] = {
 }
 
 
-def fit(voter: Voter, recipe: Recipe, examples: Examples, usable: Array, device: str, title: str) -> Classifier:
+class Fitted(NamedTuple):
+    classifier: Classifier
+    curve: Curve
+
+
+def fit(voter: Voter, recipe: Recipe, examples: Examples, usable: Array, device: str, title: str) -> Fitted:
     """Trains on the rows that the mask `usable` marks."""
     fitting = recipe.fitting[voter.name]
     rows = np.flatnonzero(usable & ~(examples.landmarks_only & voter.needs_pixels))
@@ -49,6 +56,7 @@ def fit(voter: Voter, recipe: Recipe, examples: Examples, usable: Array, device:
         _AUGMENTATIONS[type(each.feature)] if fitting.augment else nn.Identity() for each in voter.branches
     ]
 
+    history = []
     progress = tqdm(batches, f"{title}: {voter.name}", unit="step", mininterval=1)
     for batch in progress:
         inputs = [
@@ -65,8 +73,11 @@ def fit(voter: Voter, recipe: Recipe, examples: Examples, usable: Array, device:
         loss.backward()
         optimiser.step()
         schedule.step()
+        history.append((loss.item(), (logits.argmax(1) == targets).float().mean().item()))
         progress.set_postfix(loss=f"{loss.item():.2f}", refresh=False)
-    return classifier.eval()
+    parts = np.array_split(np.array(history), min(steps, _CURVE_POINTS))
+    losses, right = np.round([part.mean(axis=0) for part in parts], 3).T.tolist()
+    return Fitted(classifier.eval(), Curve(steps=steps, loss=losses, right=right))
 
 
 @torch.no_grad()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from signserve.errors import DataError
-from signserve.networks.classifier import Classifier, save_classifiers
+from signserve.networks.classifier import save_classifiers
 from signserve.recognition.model import Model
 from signserve.recognition.pipeline import Pipeline
 from signserve.recognition.result import ModelId
@@ -23,11 +23,11 @@ from signserve.training.card import model_card
 from signserve.training.dataset import Sample, gather_samples
 from signserve.training.evaluation import Evaluation, Outcome, outcomes_of
 from signserve.training.examples import collect_examples
-from signserve.training.fitting import fit, predict_logits
+from signserve.training.fitting import Fitted, fit, predict_logits
 from signserve.training.recipe import Recipe
 from signserve.training.splits import Split, split_by_group
 
-Voters = dict[str, Classifier]
+Voters = dict[str, Fitted]
 
 
 class Trained(NamedTuple):
@@ -80,7 +80,10 @@ class _Run:
         held = [(self._calibration_rows(groups), voters) for groups, voters in folds]
         logits = {
             voter.name: np.concatenate(
-                [predict_logits(each[voter.name], voter, self._examples, rows, self._device) for rows, each in held]
+                [
+                    predict_logits(each[voter.name].classifier, voter, self._examples, rows, self._device)
+                    for rows, each in held
+                ]
             )
             for voter in self._recipe.voters
         }
@@ -90,7 +93,7 @@ class _Run:
     def checkpoint(
         self, voters: Voters, calibrations: list[Calibration], accuracy: Accuracy | None = None
     ) -> Checkpoint:
-        weights = save_classifiers(voters)
+        weights = save_classifiers({name: fitted.classifier for name, fitted in voters.items()})
         manifest = Manifest(
             format=1,
             kind=self._recipe.reads,
@@ -101,6 +104,7 @@ class _Run:
             calibrations=tuple(calibrations),
             sha256=hashlib.sha256(weights).hexdigest(),
             accuracy=accuracy,
+            curves={name: fitted.curve for name, fitted in voters.items()},
         )
         return Checkpoint(manifest, weights)
 
