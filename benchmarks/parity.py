@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from signserve.hands import open_detector
-from signserve.media.image import decode_image
+from signserve.media.image import decode_still
 from signserve.runtime import open_runtime
 from signserve.settings import Settings
 
@@ -21,7 +21,7 @@ def main() -> None:
     ours, theirs = (open_detector(Settings(detector=name), runtime) for name in ("builtin", "mediapipe"))
     distances, same_side, missed = [], [], 0
     for path in (path for folder in sys.argv[1:] for path in Path(folder).rglob("*.jpg")):
-        frame = decode_image(path.read_bytes(), settings.max_pixels)
+        frame = decode_still(path.read_bytes(), settings.max_pixels)
         found = ours.detect(frame)
         for reference in theirs.detect(frame):
             if not found:

@@ -10,9 +10,11 @@ import pytest
 import torch
 
 import signserve
+from signserve.recognition.model import voter_blueprint
 from signserve.runtime import open_runtime
 from signserve.runtime.batcher import Batcher
 from signserve.runtime.cuda import BatchedRunner
+from signserve.store.repository import Repository
 from tests.runtime.modules import assert_matches_torch, blueprint, items
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -78,3 +80,17 @@ def test_real_graphs(tmp_path):
 def test_a_gpu_reads_letters(photo):
     recognizer = signserve.Recognizer(device="cuda")
     assert [recognizer.predict(photo(letter)).label for letter in "BLW"] == list("BLW")
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda:0", marks=needs_gpu)])
+def test_the_clip_networks_give_the_cpu_runtimes_logits(device, cache_dir):
+    checkpoint = Repository(None).models()["isl-emergency"][0].read()
+    for voter in checkpoint.manifest.voters:
+        plan = voter_blueprint(checkpoint, voter)
+        if device == "cpu":
+            batched = BatchedRunner(plan, device, Batcher(32, lambda size: None), refusing)
+        else:
+            (batched,) = open_runtime(device, cache_dir).load([plan])
+        (converted,) = open_runtime("cpu", cache_dir).load([plan])
+        inputs = [spec.example(1)[0] for spec in plan.inputs]
+        np.testing.assert_allclose(batched(*inputs)[0], converted(*inputs)[0], atol=0.15)

@@ -92,7 +92,7 @@ def test_concatenated_fusion_is_served_and_needs_a_picture(signs, train, tmp_pat
     with serving("--models", "mine", cwd=tmp_path) as client:
         result = client.post("/v1/predict?landmarks=true", content=photo("L")).json()
         assert result["predictions"][0]["label"] == "لا"
-        assert client.get("/v1/models/mine").json()["accepts"] == ["image"]
+        assert client.get("/v1/models/mine").json()["accepts"] == ["image", "clip"]
         response = client.post("/v1/predict", json={"hands": result["hands"], "width": 640, "height": 480})
         assert_problem(response, 422, "invalid_request", "Send the picture")
 

@@ -37,13 +37,16 @@ class BatchResult(BaseModel):
 class _Choice:
     """The model that a request named, or else the default for its kind of media, once that is known."""
 
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, named: bool) -> None:
         self._registry = service.registry
+        self._named = named
         self.model: Model | None = None
 
     @property
     def identity(self) -> ModelId | None:
-        return self.model.identity if self.model else None
+        """For metrics. A body that is of neither kind counts against the default for images."""
+        model = self.model if self.model or self._named else self._registry.loaded(self._registry.defaults["image"])
+        return model.identity if model else None
 
     def __call__(self, kind: Kind) -> Model:
         reference = self._registry.defaults[kind]
@@ -97,7 +100,7 @@ async def _predict_item(service: Service, choice: _Choice, item: Item, options: 
 async def _accepted(request: Request, reference: str | None) -> AsyncIterator[tuple[_Choice, Options, bytes]]:
     """Checks all it can before reading the body, and counts any error until the block ends."""
     service: Service = request.app.state.service
-    choice = _Choice(service)
+    choice = _Choice(service, named=reference is not None)
     try:
         await service.wait_until_ready()
         options = Options.parse(dict(request.query_params))
