@@ -24,6 +24,7 @@ from signserve.media.frame import Frame
 from signserve.recognition.model import Model, Reading
 from signserve.recognition.result import ModelId
 from signserve.runtime import Array, Blueprint
+from signserve.runtime.layout import to_channels_last
 from signserve.store.repository import Repository
 
 
@@ -32,9 +33,7 @@ class EagerRunner:
 
     def __init__(self, blueprint: Blueprint) -> None:
         self._module = blueprint.build()
-        for weight in self._module.parameters():
-            if layout := {4: torch.channels_last, 5: torch.channels_last_3d}.get(weight.ndim):
-                weight.data = weight.data.contiguous(memory_format=layout)
+        to_channels_last(self._module)
 
     @torch.inference_mode()
     def __call__(self, *inputs: Array) -> list[Array]:

@@ -1,7 +1,6 @@
 """The routes that predict."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Literal
@@ -12,15 +11,13 @@ from starlette.requests import ClientDisconnect
 
 from signserve.api import schema
 from signserve.api.bodies import Item, batch_items, single_source, source_of
-from signserve.api.problems import Problem
+from signserve.api.problems import Problem, contained_problem
 from signserve.api.service import Service
-from signserve.errors import MalformedBodyError, SignserveError, TooLargeError
+from signserve.errors import MalformedBodyError, TooLargeError
 from signserve.recognition.model import Model
 from signserve.recognition.pipeline import check_options
 from signserve.recognition.result import ModelId, Options, Result
 from signserve.store.manifest import Kind
-
-log = logging.getLogger(__name__)
 
 router = APIRouter(responses=schema.PROBLEMS)
 
@@ -89,9 +86,7 @@ async def _predict_item(service: Service, choice: _Choice, item: Item, options: 
     try:
         return await service.predict(choice, lambda: source_of(item), options)
     except Exception as error:
-        if not isinstance(error, SignserveError):
-            log.exception("An item of a batch failed")
-        problem = Problem.of(error)
+        problem = contained_problem(error, "An item of a batch")
         service.metrics.count_error(choice.identity, problem.code)
         return FailedItem(error=problem)
 
@@ -103,9 +98,10 @@ async def _accepted(request: Request, reference: str | None) -> AsyncIterator[tu
     choice = _Choice(service, named=reference is not None)
     try:
         await service.wait_until_ready()
-        options = Options.parse(dict(request.query_params))
         if reference:
             choice.model = await service.model(reference)
+        options = Options.parse(dict(request.query_params))
+        if choice.model:
             check_options(choice.model, options)
         yield choice, options, await _read_body(request, service.settings.max_body_bytes)
     except Exception as error:

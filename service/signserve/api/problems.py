@@ -1,5 +1,6 @@
 """Errors as RFC 9457 problem details."""
 
+import logging
 from collections.abc import Mapping
 from http import HTTPStatus
 
@@ -8,6 +9,8 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from signserve.errors import NotReadyError, SignserveError
+
+log = logging.getLogger(__name__)
 
 PROBLEM_TYPE = "application/problem+json"
 
@@ -34,6 +37,13 @@ class Problem(BaseModel):
             )
         # A detail may quote the client's text, and JSON lets that hold halves of surrogate pairs.
         return cls(title=status.phrase, status=status, code=code, detail=detail.encode(errors="replace").decode())
+
+
+def contained_problem(error: Exception, what: str) -> Problem:
+    """For an error that fails one item or frame and goes no further, so that the server would never log it."""
+    if not isinstance(error, SignserveError):
+        log.error("%s failed", what, exc_info=error)
+    return Problem.of(error)
 
 
 def answer_errors_as_problems(app: FastAPI) -> None:

@@ -1,7 +1,6 @@
 """The WebSocket route."""
 
 import asyncio
-import logging
 from contextlib import suppress
 from itertools import count
 from typing import Literal
@@ -11,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from signserve.api.bodies import streamed_frame
 from signserve.api.inbox import Command, Inbox, ReceivedFrame
-from signserve.api.problems import Problem
+from signserve.api.problems import Problem, contained_problem
 from signserve.api.service import Service
 from signserve.errors import IdleStreamError, SignserveError
 from signserve.recognition.model import Model
@@ -19,8 +18,6 @@ from signserve.recognition.result import ModelId, Options, is_none
 from signserve.recognition.stopwatch import Stopwatch
 from signserve.recognition.stream import Stream, StreamResult
 from signserve.store.manifest import Kind
-
-log = logging.getLogger(__name__)
 
 router = APIRouter()
 
@@ -118,9 +115,7 @@ class _Connection:
         try:
             result = await self._service.run(work)
         except Exception as error:
-            if not isinstance(error, SignserveError):
-                log.exception("A streamed frame failed")
-            problem = Problem.of(error)
+            problem = contained_problem(error, "A streamed frame")
             self._service.metrics.count_error(self._model.identity, problem.code, "stream")
             return StreamError(frame=frame.number, error=problem)
         self._service.metrics.count_result(result, "stream")

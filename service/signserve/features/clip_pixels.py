@@ -4,8 +4,9 @@ from typing import ClassVar, Literal
 
 import cv2
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
+from signserve.features.base import Feature
 from signserve.features.crop import square_crop
 from signserve.hands.geometry import Box
 from signserve.hands.take import Moment, Take, moments_at, spread_over
@@ -15,8 +16,7 @@ from signserve.runtime import Array, Input
 _MARGIN = 1.3
 
 
-class ClipPixels(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class ClipPixels(Feature):
     needs_pixels: ClassVar[bool] = True
 
     name: Literal["clip-pixels-v1"]

@@ -3,16 +3,16 @@
 from typing import ClassVar, Literal
 
 import cv2
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
+from signserve.features.base import Feature
 from signserve.hands import Hand
 from signserve.hands.geometry import Box
 from signserve.media.frame import Frame, Picture, smoothly_resized
 from signserve.runtime import Array, Input
 
 
-class HandCrop(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class HandCrop(Feature):
     needs_pixels: ClassVar[bool] = True
 
     name: Literal["hand-crop-v1"]

@@ -3,17 +3,17 @@
 from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
+from signserve.features.base import Feature
 from signserve.hands.hand import MAX_HANDS
 from signserve.hands.take import Take, spread_over
 from signserve.runtime import Array, Input
 
 
-class LandmarkSequence(BaseModel):
+class LandmarkSequence(Feature):
     """In picture heights from the picture's centre. A missing hand is all zeros."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
     needs_pixels: ClassVar[bool] = False
     picture_side: ClassVar[int] = 0
 

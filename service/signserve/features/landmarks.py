@@ -3,17 +3,16 @@
 from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 
+from signserve.features.base import Feature
 from signserve.hands import Hand
 from signserve.media.frame import Picture
 from signserve.runtime import Array, Input
 
 
-class HandLandmarks(BaseModel):
+class HandLandmarks(Feature):
     """Orientation stays in: it is all that tells K from P, U from H and G from Q."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
     needs_pixels: ClassVar[bool] = False
 
     name: Literal["hand-landmarks-v1"]

@@ -53,6 +53,10 @@ def prominence(picture: Picture, hand: Hand) -> float:
     return hand.palm_length(picture) * float(np.exp(-2.5 * hand.landmarks[:, 1].mean()))
 
 
+def most_prominent_first(picture: Picture, hands: Sequence[Hand]) -> list[Hand]:
+    return sorted(hands, key=lambda hand: -prominence(picture, hand))
+
+
 def signing_first(picture: Picture, hands: Sequence[Hand], signs: Sequence[Array]) -> list[int]:
     """The hands' indices, by how surely each makes a sign and how it is held."""
     if len(hands) < 2:

@@ -9,7 +9,7 @@ from signserve.errors import InvalidRequestError
 from signserve.hands import Hand
 from signserve.hands.take import Take
 from signserve.media.frame import Frame, Picture
-from signserve.recognition.decision import Verdict, calibrated, fuse, prominence, signing_first
+from signserve.recognition.decision import Verdict, calibrated, fuse, most_prominent_first, signing_first
 from signserve.recognition.inputs import hand_inputs, take_inputs
 from signserve.recognition.result import ModelId
 from signserve.runtime import Array, Blueprint, Runtime
@@ -85,7 +85,7 @@ class Model:
         probabilities = self._probabilities(calibration, lambda voter: take_inputs(voter.branches, take))
         seen = [moment for moment in take if moment.hands]
         middle = seen[len(seen) // 2]
-        hands = sorted(middle.hands, key=lambda hand: -prominence(middle.picture, hand))
+        hands = most_prominent_first(middle.picture, middle.hands)
         enough = len(seen) >= _FEWEST_MOMENTS
         verdict = Verdict(probabilities, calibration.threshold) if enough else Verdict.unsure(probabilities)
         return Reading(middle.picture, hands, verdict, middle.time_s)
@@ -97,9 +97,9 @@ class Model:
 
     def _probabilities(self, calibration: Calibration, windows: Callable[[Voter], Sequence[Sequence[Array]]]) -> Array:
         voters = [self._voters[name] for name in calibration.voters]
-        logits = []
-        for name, voter in zip(calibration.voters, voters, strict=True):
-            each = [self.runners[name](*inputs)[0] for inputs in windows(voter)]
-            logits.append(each[0] if len(each) == 1 else np.mean(each, axis=0))
+        logits = [
+            np.mean([self.runners[name](*inputs)[0] for inputs in windows(voter)], axis=0)
+            for name, voter in zip(calibration.voters, voters, strict=True)
+        ]
         fused = fuse(logits, [voter.weight for voter in voters])
         return calibrated(fused, calibration.temperature)[self._is_sign]

@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import Field
 
 from signserve.errors import InvalidRequestError
-from signserve.media.frame import Picture
-from signserve.recognition.decision import prominence
+from signserve.media.frame import Picture, thumbnail
+from signserve.recognition.decision import most_prominent_first
 from signserve.recognition.model import Model, Reading
 from signserve.recognition.pipeline import Pipeline, Still, check_options
 from signserve.recognition.reporting import result_fields
@@ -59,9 +59,9 @@ class Stream:
         self._frame, self._time_s, self._arrived_s = frame, now, arrived_s
         if isinstance(self._transcript, Speller):
             self._reading = self._model.read(picture, hands)
-            sign = self._transcript.add(now, self._reading._replace(picture=Picture(picture.width, picture.height)))
+            sign = self._transcript.add(now, self._reading._replace(picture=thumbnail(picture, 0)))
         else:
-            self._reading = Reading(picture, sorted(hands, key=lambda hand: -prominence(picture, hand)), None)
+            self._reading = Reading(picture, most_prominent_first(picture, hands), None)
             sign = self._transcript.add(self._watcher.moment(picture, hands, now))
         return self._result(sign, watch)
 

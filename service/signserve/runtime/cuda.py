@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from signserve.errors import CheckpointError
 from signserve.runtime.batcher import Batcher
 from signserve.runtime.interface import Array, BatchObserver, Blueprint, Runner
+from signserve.runtime.layout import to_channels_last
 
 log = logging.getLogger(__name__)
 
@@ -75,9 +76,7 @@ class BatchedRunner:
 
     def _prepare(self, module: nn.Module, capture: Callable[[Step], Step]) -> str:
         self._module = module.to(self._device, self._dtype)
-        for weight in module.parameters():
-            if layout := {4: torch.channels_last, 5: torch.channels_last_3d}.get(weight.ndim):
-                weight.data = weight.data.contiguous(memory_format=layout)
+        to_channels_last(module)
         self._buffers = [torch.from_numpy(spec.example(BATCH_SIZES[-1])).to(self._device) for spec in self._inputs]
         eager = {size: self._eager_step(size) for size in BATCH_SIZES}
         try:

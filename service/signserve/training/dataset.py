@@ -4,7 +4,7 @@ import logging
 import random
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -32,14 +32,6 @@ class Sample:
         """It is no example itself, only material for decoys."""
         return bool(self.borrowed and self.borrowed.decoys)
 
-    @property
-    def is_clip(self) -> bool:
-        # A file that cannot be read is reported when its turn comes.
-        with suppress(OSError, SignserveError), self.path.open("rb") as file:
-            start = file.read(64)
-            return is_clip_file(start + file.read() if start.startswith(b"GIF") else start)
-        return False
-
 
 def find_samples(folder: Path) -> list[Sample]:
     """In the flat layout the folder itself is the group."""
@@ -56,9 +48,17 @@ def find_samples(folder: Path) -> list[Sample]:
     return samples
 
 
+def clips_and_stills(samples: Iterable[Sample]) -> tuple[list[Sample], list[Sample]]:
+    clips: list[Sample] = []
+    stills: list[Sample] = []
+    for sample in samples:
+        (clips if _is_clip(sample.path) else stills).append(sample)
+    return clips, stills
+
+
 def mostly_clips(folders: Sequence[Path]) -> bool:
-    samples = [sample for folder in folders for sample in find_samples(folder)]
-    return 2 * sum(sample.is_clip for sample in samples) > len(samples)
+    clips, stills = clips_and_stills(sample for folder in folders for sample in find_samples(folder))
+    return len(clips) > len(stills)
 
 
 def gather_samples(folders: Sequence[Path], recipe: Recipe) -> list[Sample]:
@@ -84,6 +84,14 @@ def _borrow(offered: list[Sample], borrowing: Borrowing, chooser: random.Random)
         for members in folders.values()
         for sample in (chooser.sample(members, min(len(members), borrowing.limit)) if borrowing.limit else members)
     ]
+
+
+def _is_clip(path: Path) -> bool:
+    # A file that cannot be read is reported when its turn comes.
+    with suppress(OSError, SignserveError), path.open("rb") as file:
+        start = file.read(64)
+        return is_clip_file(start + file.read() if start.startswith(b"GIF") else start)
+    return False
 
 
 def _files(folder: Path, pattern: str) -> list[Path]:

@@ -17,7 +17,7 @@ from signserve.recognition.pipeline import Pipeline
 from signserve.recognition.recognizer import read_file
 from signserve.recognition.stopwatch import Stopwatch
 from signserve.store.manifest import NONE_LABEL
-from signserve.training.dataset import Sample
+from signserve.training.dataset import Sample, clips_and_stills
 from signserve.training.detections import Detections, View, on_every_core
 from signserve.training.takes import Takes
 
@@ -114,9 +114,9 @@ def outcomes_of(model: Model, samples: Sequence[Sample], pipeline: Pipeline) -> 
     if model.manifest.kind == "clip":
         judged = Takes(pipeline, model.manifest).map(of_clip, samples, "Scoring")
     else:
-        clips = [sample for sample in samples if sample.is_clip]
+        clips, stills = clips_and_stills(samples)
         judged = chain(
-            Detections(pipeline).map(of_picture, [sample for sample in samples if not sample.is_clip], "Scoring"),
+            Detections(pipeline).map(of_picture, stills, "Scoring"),
             on_every_core(of_spelling, clips, "Scoring", pipeline),
         )
     outcomes = [each for each in judged if each]

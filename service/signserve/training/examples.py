@@ -10,7 +10,7 @@ import numpy as np
 
 from signserve.errors import DataError
 from signserve.hands.take import Take
-from signserve.recognition.decision import prominence
+from signserve.recognition.decision import most_prominent_first
 from signserve.recognition.inputs import hand_inputs, take_inputs
 from signserve.recognition.pipeline import Pipeline
 from signserve.runtime import Array
@@ -46,7 +46,7 @@ def collect_examples(samples: list[Sample], recipe: Recipe, pipeline: Pipeline) 
         return [
             (sample, number > 0, hand_inputs(recipe.branches, frame, hand))
             for number, (frame, hands) in enumerate(views)
-            for hand in sorted(hands, key=lambda hand: -prominence(frame, hand))[:keep]
+            for hand in most_prominent_first(frame, hands)[:keep]
         ]
 
     def of_clip(sample: Sample, takes: list[Take]) -> list[_Row]:

@@ -17,6 +17,7 @@ from signserve.errors import DataError
 from signserve.features import ClipPixels, HandCrop, HandLandmarks, LandmarkSequence
 from signserve.networks.classifier import Classifier
 from signserve.runtime import Array
+from signserve.runtime.layout import to_channels_last
 from signserve.store.manifest import Curve, Voter
 from signserve.training.augmentation import augment_crops, augment_joints
 from signserve.training.clip_augmentation import augment_clip_pixels, augment_sequences
@@ -121,13 +122,10 @@ def _new_classifier(voter: Voter, classes: int, recipe: Recipe) -> Classifier:
         ) from error
     for name, parameter in classifier.named_parameters():
         parameter.requires_grad_(not any(fnmatchcase(name, pattern) for pattern in fitting.frozen))
+    to_channels_last(classifier)
     for layer in classifier.modules():
-        if isinstance(layer, nn.Conv3d):
-            layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last_3d)
-        if isinstance(layer, nn.Conv2d):
-            layer.weight.data = layer.weight.data.contiguous(memory_format=torch.channels_last)
-            if layer.groups > 1 and layer.stride != (1, 1):
-                layer.forward = partial(_in_full_precision, layer.forward)  # type: ignore[method-assign]
+        if isinstance(layer, nn.Conv2d) and layer.groups > 1 and layer.stride != (1, 1):
+            layer.forward = partial(_in_full_precision, layer.forward)  # type: ignore[method-assign]
     return classifier
 
 

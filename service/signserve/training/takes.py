@@ -16,7 +16,7 @@ from signserve.media.frame import Frame
 from signserve.recognition.pipeline import Pipeline, kind_of
 from signserve.store.manifest import Architecture
 from signserve.training.clip_views import ClipRetake
-from signserve.training.dataset import Sample
+from signserve.training.dataset import Sample, clips_and_stills
 from signserve.training.decoys import make_decoy, replay
 from signserve.training.detections import Detections, View, on_every_core
 from signserve.training.recipe import Recipe
@@ -109,8 +109,7 @@ class Takes:
             takes = [take for take in self._takes(sample, None) if take]
             return [_shrunk(moment) for take in takes for moment in spread_over(take, _POSES_PER_CLIP)]
 
-        clips = [sample for sample in samples if sample.is_clip]
-        stills = [sample for sample in samples if not sample.is_clip]
+        clips, stills = clips_and_stills(samples)
         found = [
             *on_every_core(of_clip, clips, "Finding poses", self._pipeline),
             *Detections(self._pipeline).map(of_still, stills, "Finding poses"),
