@@ -9,13 +9,27 @@ from typing import Annotated
 from pydantic import Field
 
 from signserve.features.clip_pixels import ClipPixels
-from signserve.features.crop import HandCrop
+from signserve.features.crop import HandCrop, HandsCrop
+from signserve.features.hand_measures import HandMeasures
 from signserve.features.landmark_sequence import LandmarkSequence
-from signserve.features.landmarks import HandLandmarks
+from signserve.features.landmarks import HandLandmarks, PairLandmarks
+from signserve.features.silhouette import Silhouette
 
-# One hand in one picture gives one input; a take gives one for each window.
-ImageFeature = HandCrop | HandLandmarks
+# A picture gives one input; a take gives one for each window.
+ImageFeature = HandCrop | HandsCrop | HandLandmarks | PairLandmarks | HandMeasures | Silhouette
 ClipFeature = ClipPixels | LandmarkSequence
 FeatureSpec = Annotated[ImageFeature | ClipFeature, Field(discriminator="name")]
 
-__all__ = ["ClipFeature", "ClipPixels", "FeatureSpec", "HandCrop", "HandLandmarks", "ImageFeature", "LandmarkSequence"]
+__all__ = [
+    "ClipFeature",
+    "ClipPixels",
+    "FeatureSpec",
+    "HandCrop",
+    "HandLandmarks",
+    "HandMeasures",
+    "HandsCrop",
+    "ImageFeature",
+    "LandmarkSequence",
+    "PairLandmarks",
+    "Silhouette",
+]

@@ -1,8 +1,10 @@
-"""An upright square of the picture round a hand."""
+"""An upright square of the picture round one hand, or round both."""
 
+from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 import cv2
+import numpy as np
 from pydantic import Field
 
 from signserve.features.base import Feature
@@ -12,10 +14,9 @@ from signserve.media.frame import Frame, Picture, smoothly_resized
 from signserve.runtime import Array, Input
 
 
-class HandCrop(Feature):
+class _Crop(Feature):
     needs_pixels: ClassVar[bool] = True
 
-    name: Literal["hand-crop-v1"]
     size: int = Field(ge=16, le=1024)
     # The square's side over the longer side of the landmarks' box.
     margin: float = Field(1.35, ge=1, le=4)
@@ -24,9 +25,33 @@ class HandCrop(Feature):
     def input(self) -> Input:
         return Input((self.size, self.size, 3), "uint8")
 
-    def extract(self, picture: Picture, hand: Hand) -> Array:
+
+class HandCrop(_Crop):
+    name: Literal["hand-crop-v1"]
+
+    def extract(self, picture: Picture, hands: Sequence[Hand]) -> Array:
         assert isinstance(picture, Frame)
-        return square_crop(picture.pixels, hand.box, self.margin, self.size)
+        return square_crop(picture.pixels, hands[0].box, self.margin, self.size)
+
+
+class HandsCrop(_Crop):
+    reads_both_hands: ClassVar[bool] = True
+
+    name: Literal["hands-crop-v1"]
+    # The side of ASODCAE-SLR's weighted-average filter; 1 is none.
+    smoothing: Literal[1, 3, 5, 7] = 1
+
+    def extract(self, picture: Picture, hands: Sequence[Hand]) -> Array:
+        assert isinstance(picture, Frame)
+        x0, y0, x1, y1 = zip(*(hand.box for hand in hands), strict=True)
+        crop = square_crop(picture.pixels, (min(x0), min(y0), max(x1), max(y1)), self.margin, self.size)
+        return cv2.filter2D(crop, -1, _inverse_distances(self.smoothing))
+
+
+def _inverse_distances(side: int) -> Array:
+    """The centre counts 2. Scaled to sum to 1, where the paper's weights would darken the picture."""
+    weights: Array = 1 / np.hypot(*(np.indices((side, side)) - side // 2)).clip(min=0.5)
+    return weights / float(weights.sum())
 
 
 def square_crop(pixels: Array, box: Box, margin: float, size: int) -> Array:

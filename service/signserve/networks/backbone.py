@@ -1,5 +1,6 @@
-"""Any of timm's image networks, up to its pooled features."""
+"""Any of timm's image networks, or NASNet-Mobile, up to its pooled features."""
 
+import logging
 import os
 from typing import Any
 
@@ -7,7 +8,12 @@ from typing import Any
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import timm
+from timm.models.vgg import VGG
 from torch import Tensor, nn
+
+from signserve.networks.nasnet import NasnetMobile
+
+log = logging.getLogger(__name__)
 
 
 def timm_model(name: str, **options: Any) -> nn.Module:
@@ -23,8 +29,7 @@ class Backbone(nn.Module):
 
     def __init__(self, backbone: str, drop_path_rate: float | None = None, pretrained: bool = False) -> None:
         super().__init__()
-        self.network = timm_model(backbone, pretrained=pretrained, num_classes=0, drop_path_rate=drop_path_rate)
-        self.width: int = getattr(self.network, "head_hidden_size")  # noqa: B009 (typed as a tensor otherwise)
+        self.network, self.width = _pooled(backbone, drop_path_rate, pretrained)
 
     def forward(self, pictures: Tensor) -> Tensor:
         levels = pictures.permute(0, 3, 1, 2).to(next(self.parameters()).dtype) / 255
@@ -33,3 +38,16 @@ class Backbone(nn.Module):
         contrast = levels.square().mean((1, 2, 3), keepdim=True).sqrt()
         features: Tensor = self.network(levels / (contrast + 0.016))
         return features
+
+
+def _pooled(name: str, drop_path_rate: float | None, pretrained: bool) -> tuple[nn.Module, int]:
+    """The network, and how many features it gives."""
+    if name == "nasnet_mobile":
+        if pretrained:
+            log.warning("There are no ImageNet weights for nasnet_mobile, so it starts from scratch")
+        return NasnetMobile(), NasnetMobile.width
+    network: Any = timm_model(name, pretrained=pretrained, num_classes=0, drop_path_rate=drop_path_rate)
+    if isinstance(network, VGG):
+        # timm keeps its dense layers, which hold nine tenths of the weights and need 224 pixels.
+        return nn.Sequential(network.features, nn.AdaptiveAvgPool2d(1), nn.Flatten()), network.num_features
+    return network, network.head_hidden_size

@@ -1,6 +1,7 @@
 """Encoders and a linear head. With several it is the multi-model of Ismail, Dawwd and Ali (2021)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import safetensors.torch
@@ -8,13 +9,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from signserve.networks.alexnet import SmallPictureAlexNet
+from signserve.networks.autoencoder import Autoencoder, CapsuleAutoencoder
 from signserve.networks.backbone import Backbone
 from signserve.networks.imported import ImportedClassifier
 from signserve.networks.landmark_mlp import LandmarkMlp
+from signserve.networks.landmark_pair import LandmarkPair
 from signserve.networks.landmark_tcn import LandmarkTcn
+from signserve.networks.own_loss import WithOwnLoss
 from signserve.networks.resnet3d import CbamResNet3d
-
-Encoder = Backbone | ImportedClassifier | LandmarkMlp | LandmarkTcn | CbamResNet3d
+from signserve.networks.rule_groups import RuleGroups
 
 
 class Classifier(nn.Module):
@@ -22,7 +26,7 @@ class Classifier(nn.Module):
 
     def __init__(self, networks: Sequence[Mapping[str, Any]], classes: int, pretrained: bool = False) -> None:
         super().__init__()
-        encoders = [_encoder(network["name"], network["options"], pretrained) for network in networks]
+        encoders = [_encoder(network["name"], network["options"], classes, pretrained) for network in networks]
         self.encoders = nn.ModuleList(encoders)
         self.dropout = nn.Dropout(0.2)
         self.head = nn.Linear(sum(encoder.width for encoder in encoders), classes)
@@ -35,20 +39,27 @@ class Classifier(nn.Module):
         logits: Tensor = self.head(self.dropout(torch.cat(features, dim=1)))
         return logits
 
+    def own_losses(self, targets: Tensor) -> list[Tensor]:
+        return [layer.loss(targets) for layer in self.modules() if isinstance(layer, WithOwnLoss)]
 
-def _encoder(name: str, options: Mapping[str, Any], pretrained: bool) -> Encoder:
-    match name:
-        case "backbone-v1":
-            return Backbone(pretrained=pretrained, **options)
-        case "imported-v1":
-            return ImportedClassifier(**options)
-        case "landmark-mlp-v1":
-            return LandmarkMlp(**options)
-        case "landmark-tcn-v1":
-            return LandmarkTcn(**options)
-        case "cbam-resnet3d-v1":
-            return CbamResNet3d(**options)
-    raise ValueError(f"there is no network {name!r}")
+
+def _encoder(name: str, options: Mapping[str, Any], classes: int, pretrained: bool) -> Any:
+    """A module with a `width`: how many features it gives."""
+    builders: dict[str, Callable[..., nn.Module]] = {
+        "alexnet-v1": partial(SmallPictureAlexNet, pretrained=pretrained),
+        "autoencoder-v1": partial(Autoencoder, classes),
+        "backbone-v1": partial(Backbone, pretrained=pretrained),
+        "capsule-autoencoder-v1": partial(CapsuleAutoencoder, classes),
+        "cbam-resnet3d-v1": CbamResNet3d,
+        "imported-v1": ImportedClassifier,
+        "landmark-mlp-v1": LandmarkMlp,
+        "landmark-pair-v1": LandmarkPair,
+        "landmark-tcn-v1": LandmarkTcn,
+        "rule-groups-v1": RuleGroups,
+    }
+    if name not in builders:
+        raise ValueError(f"there is no network {name!r}")
+    return builders[name](**options)
 
 
 def save_classifiers(voters: Mapping[str, Classifier]) -> bytes:

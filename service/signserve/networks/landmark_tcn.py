@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from signserve.networks.landmark_mlp import PARENTS
+from signserve.networks.mirroring import mean_with_mirror_image
 
 # The wrist, the fingertips, and the outer knuckles.
 _OUTLINE = [0, 4, 8, 12, 16, 20, 5, 17]
@@ -20,7 +21,6 @@ class LandmarkTcn(nn.Module):
 
     pairs: Tensor
     parents: Tensor
-    mirror: Tensor
 
     def __init__(self, width: int = 128, framed: bool = True) -> None:
         super().__init__()
@@ -28,7 +28,6 @@ class LandmarkTcn(nn.Module):
         self._framed = framed
         self.register_buffer("pairs", torch.combinations(torch.tensor(_OUTLINE)).T, persistent=False)
         self.register_buffer("parents", torch.tensor(PARENTS), persistent=False)
-        self.register_buffer("mirror", torch.tensor([-1.0, 1.0, 1.0]), persistent=False)
         self.shape = nn.Linear(3 * 21 + 3 * len(PARENTS) + self.pairs.shape[1], width)
         self.travel = nn.Linear(20 + 2 * framed, width)
         self.hand = nn.Sequential(nn.LayerNorm(width), nn.GELU(), nn.Linear(width, width), nn.GELU())
@@ -43,10 +42,7 @@ class LandmarkTcn(nn.Module):
         )
 
     def forward(self, joints: Tensor) -> Tensor:
-        if self.training:
-            return self._encode(joints)
-        # The mean over a sign and its mirror image is the same for left- and right-handed signers.
-        return self._encode(torch.cat([joints, joints * self.mirror])).view(2, -1, self.width).mean(0)
+        return self._encode(joints) if self.training else mean_with_mirror_image(self._encode, joints)
 
     def _encode(self, joints: Tensor) -> Tensor:
         present = (joints.abs().sum((3, 4)) > 0).to(joints.dtype)[..., None]

@@ -13,6 +13,7 @@ from signserve.recognition.decision import Verdict
 from signserve.recognition.model import Model, Reading
 from signserve.recognition.result import Segment
 from signserve.recognition.spelling import Speller
+from signserve.recognition.steadying import FrameReader
 from signserve.recognition.stopwatch import Stopwatch
 from signserve.recognition.transcript import Sign
 
@@ -63,7 +64,7 @@ def _sign(model: Model, moments: Iterator[Moment]) -> Reading:
 
 
 def _spelling(model: Model, moments: Iterator[Moment], duration_s: float) -> tuple[Reading, str, list[Segment]]:
-    speller = Speller(model.signs)
+    reader, speller = FrameReader(model), Speller(model.signs)
     letters: list[Sign] = []
     likeliest: Reading | None = None
     shown: Reading | None = None
@@ -77,7 +78,7 @@ def _spelling(model: Model, moments: Iterator[Moment], duration_s: float) -> tup
 
     for moment in moments:
         show_until(moment.time_s)
-        reading = model.read(moment.picture, moment.hands)
+        reading = reader.read(moment.picture, moment.hands)
         # Every letter keeps a reading, and a long clip has many.
         shown = reading._replace(picture=thumbnail(moment.picture, 64), time_s=moment.time_s)
         likeliest = max(likeliest or shown, shown, key=_likelihood)

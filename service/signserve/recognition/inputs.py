@@ -1,7 +1,9 @@
 """A set of branches' inputs, the same in serving and in training."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import NamedTuple, cast
+
+import numpy as np
 
 from signserve.features import ClipFeature, ImageFeature
 from signserve.hands import Hand
@@ -11,8 +13,16 @@ from signserve.runtime import Array
 from signserve.store.manifest import Branch
 
 
-def hand_inputs(branches: Sequence[Branch], picture: Picture, hand: Hand) -> list[Array]:
-    return [cast(ImageFeature, branch.feature).extract(picture, hand) for branch in branches]
+class Sight(NamedTuple):
+    picture: Picture
+    # At least one, the signing hand first.
+    hands: Sequence[Hand]
+
+
+def still_inputs(branches: Sequence[Branch], sights: Sequence[Sight]) -> list[Array]:
+    """Several sights are frames of one held sign, and their features are averaged."""
+    features = [[cast(ImageFeature, branch.feature).extract(*sight) for sight in sights] for branch in branches]
+    return [each[0] if len(each) == 1 else np.mean(each, axis=0) for each in features]
 
 
 def take_inputs(branches: Sequence[Branch], take: Take) -> list[list[Array]]:

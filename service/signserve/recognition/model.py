@@ -10,7 +10,7 @@ from signserve.hands import Hand
 from signserve.hands.take import Take
 from signserve.media.frame import Frame, Picture
 from signserve.recognition.decision import Verdict, calibrated, fuse, most_prominent_first, signing_first
-from signserve.recognition.inputs import hand_inputs, take_inputs
+from signserve.recognition.inputs import Sight, still_inputs, take_inputs
 from signserve.recognition.result import ModelId
 from signserve.runtime import Array, Blueprint, Runtime
 from signserve.store.checkpoint import Checkpoint
@@ -63,16 +63,21 @@ class Model:
         return self._for_landmarks
 
     def read(self, picture: Picture, hands: list[Hand]) -> Reading:
-        """Classifies each hand, and answers for the one that signs."""
-        calibration = self.calibration_for(picture)
+        """A model of one hand classifies each, and answers for the one that signs."""
+        if not hands:
+            self.calibration_for(picture)
+            return Reading(picture, [], None)
+        if self.manifest.reads_both_hands:
+            hands = most_prominent_first(picture, hands)
+            return Reading(picture, hands, self.judge([Sight(picture, hands)]))
+        verdicts = [self.judge([Sight(picture, [hand])]) for hand in hands]
+        order = signing_first(picture, hands, [verdict.probabilities for verdict in verdicts])
+        return Reading(picture, [hands[index] for index in order], verdicts[order[0]])
 
-        def classify(hand: Hand) -> Array:
-            return self._probabilities(calibration, lambda voter: [hand_inputs(voter.branches, picture, hand)])
-
-        signs = [classify(hand) for hand in hands]
-        order = signing_first(picture, hands, signs)
-        verdict = Verdict(signs[order[0]], calibration.threshold) if hands else None
-        return Reading(picture, [hands[index] for index in order], verdict)
+    def judge(self, sights: Sequence[Sight]) -> Verdict:
+        calibration = self.calibration_for(sights[-1].picture)
+        probabilities = self._probabilities(calibration, lambda voter: [still_inputs(voter.branches, sights)])
+        return Verdict(probabilities, calibration.threshold)
 
     def read_take(self, take: Take) -> Reading:
         """The picture and hands of the reading are those of the middle of the sign."""

@@ -13,6 +13,7 @@ from signserve.recognition.reporting import result_fields
 from signserve.recognition.result import Media, Options, Result, Segment, is_none
 from signserve.recognition.spelling import Speller
 from signserve.recognition.spotting import Spotter
+from signserve.recognition.steadying import FrameReader
 from signserve.recognition.stopwatch import Stopwatch
 from signserve.recognition.transcript import Sign
 
@@ -38,6 +39,7 @@ class Stream:
     def reset(self) -> None:
         model = self._model
         self._watcher = self._pipeline.watcher()
+        self._reader = FrameReader(model)
         self._transcript = Spotter(model) if model.manifest.kind == "clip" else Speller(model.signs)
         self._reading = Reading(Picture(0, 0), [], None)
         self._time_s = 0.0
@@ -58,7 +60,7 @@ class Stream:
         self._model.calibration_for(picture)
         self._frame, self._time_s, self._arrived_s = frame, now, arrived_s
         if isinstance(self._transcript, Speller):
-            self._reading = self._model.read(picture, hands)
+            self._reading = self._reader.read(picture, hands)
             sign = self._transcript.add(now, self._reading._replace(picture=thumbnail(picture, 0)))
         else:
             self._reading = Reading(picture, most_prominent_first(picture, hands), None)

@@ -67,6 +67,14 @@ class Architecture(Record):
         return max((each.picture_side for each in features if isinstance(each, ClipFeature)), default=0)
 
     @property
+    def reads_both_hands(self) -> bool:
+        return any(branch.feature.reads_both_hands for branch in self.branches)
+
+    @property
+    def averaged_frames(self) -> int:
+        return min(branch.feature.averaged_frames for branch in self.branches)
+
+    @property
     def voters(self) -> list[Voter]:
         if self.fusion == "concatenated":
             return [Voter(branches=self.branches)]

@@ -12,11 +12,14 @@ _STRETCH = (0.12, 0.12, 0.24)
 _JOINT_JITTER = 0.05
 
 
-def augment_joints(joints: Tensor) -> Tensor:
+def augment_joints(
+    joints: Tensor, degrees: tuple[float, float, float] = _PITCH_YAW_ROLL_DEGREES, mirror: bool = True
+) -> Tensor:
     count = len(joints)
-    turns = random_turns(count, _PITCH_YAW_ROLL_DEGREES)
+    turns = random_turns(count, degrees)
     joints = (joints * (torch.randn(count, 1, 3) * torch.tensor(_STRETCH)).exp()) @ turns
-    joints[:, :, 0] *= random_signs(count)[:, None]
+    if mirror:
+        joints[:, :, 0] *= random_signs(count)[:, None]
     joints = joints + torch.randn_like(joints) * _JOINT_JITTER
     joints = joints - joints.mean(1, keepdim=True)
     return joints / joints.square().sum(2, keepdim=True).mean(1, keepdim=True).sqrt()

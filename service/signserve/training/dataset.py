@@ -1,4 +1,7 @@
-"""Finds labelled pictures or clips in `<label>/<file>` and `<group>/<label>/<file>` folders."""
+"""Finds labelled pictures or clips in `<label>/<file>` and `<group>/<label>/<file>` folders.
+
+Either layout may sit under `train`, `valid` and `test`.
+"""
 
 import logging
 import random
@@ -11,12 +14,18 @@ from pathlib import Path
 
 from signserve.errors import DataError, SignserveError
 from signserve.media.image import is_clip_file
+from signserve.store.manifest import NONE_LABEL
 from signserve.training.recipe import Borrowing, Recipe
 
 log = logging.getLogger(__name__)
 
 _ANY_LABEL = "*"
-_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
+_CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
+_PARTS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "valid"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
 
 
 @dataclass(frozen=True)
@@ -33,19 +42,43 @@ class Sample:
         return bool(self.borrowed and self.borrowed.decoys)
 
 
+# Each DATA folder's name and samples.
+Found = list[tuple[str, list[Sample]]]
+
+
+def part_of(group: str) -> str | None:
+    """`train`, `valid` or `test`, for a group in a folder of such a name."""
+    return _PARTS.get(group.partition("/")[0].lower())
+
+
+def signer_of(group: str) -> str:
+    """Empty for a bare part, which splits pictures and not people."""
+    return group.partition("/")[2] if part_of(group) else group
+
+
 def find_samples(folder: Path) -> list[Sample]:
     """In the flat layout the folder itself is the group."""
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder.")
-    flat = [Sample(path, _text(path.parent), _text(folder.resolve())) for path in _files(folder, "*/*")]
-    grouped = [Sample(path, _text(path.parent), _text(path.parents[1])) for path in _files(folder, "*/*/*")]
-    # A few files at the other depth are notes or strays, not a second layout.
-    strays, samples = sorted([flat, grouped], key=len)
-    if strays:
-        log.warning("Skipping %d file(s) at another depth than the rest, such as %s", len(strays), strays[0].path)
-    if not samples:
+    by_depth: dict[int, list[Sample]] = defaultdict(list)
+    for path in [*_files(folder, "*/*"), *_files(folder, "*/*/*"), *_files(folder, "*/*/*/*")]:
+        *groups, label, _ = _text(path.relative_to(folder).as_posix()).split("/")
+        if not groups or part_of(_name(folder)):
+            groups.insert(0, _name(folder))
+        if len(groups) == 1 or (len(groups) == 2 and part_of(groups[0])):
+            label = NONE_LABEL if label.lower() == NONE_LABEL else label
+            by_depth[len(path.parts)].append(Sample(path, label, "/".join(groups)))
+    if not by_depth:
         raise DataError(f"{folder} holds no pictures or clips as <label>/<file> or <group>/<label>/<file>.")
+    # A few files at another depth are notes or strays, not a second layout.
+    *others, samples = sorted(by_depth.values(), key=len)
+    if strays := [stray for other in others for stray in other]:
+        log.warning("Skipping %d file(s) at another depth than the rest, such as %s", len(strays), strays[0].path)
     return samples
+
+
+def find_by_folder(folders: Sequence[Path]) -> Found:
+    return [(_name(folder), find_samples(folder)) for folder in folders]
 
 
 def clips_and_stills(samples: Iterable[Sample]) -> tuple[list[Sample], list[Sample]]:
@@ -56,14 +89,13 @@ def clips_and_stills(samples: Iterable[Sample]) -> tuple[list[Sample], list[Samp
     return clips, stills
 
 
-def mostly_clips(folders: Sequence[Path]) -> bool:
-    clips, stills = clips_and_stills(sample for folder in folders for sample in find_samples(folder))
-    return len(clips) > len(stills)
-
-
-def gather_samples(folders: Sequence[Path], recipe: Recipe) -> list[Sample]:
-    found = [(_text(folder.resolve()), find_samples(folder)) for folder in folders]
-    samples = [sample for name, own in found if name not in recipe.lenders for sample in own]
+def gather_samples(found: Found, recipe: Recipe) -> list[Sample]:
+    samples = [
+        replace(sample, label=NONE_LABEL) if sample.label in recipe.no_sign else sample
+        for name, own in found
+        if name not in recipe.lenders
+        for sample in own
+    ]
     for borrowing in recipe.borrow:
         offered = [sample for name, own in found if name == borrowing.source for sample in own]
         if not offered:
@@ -103,6 +135,10 @@ def _files(folder: Path, pattern: str) -> list[Path]:
     ]
 
 
-def _text(folder: Path) -> str:
+def _name(folder: Path) -> str:
+    return _text(folder.resolve().name)
+
+
+def _text(name: str) -> str:
     # macOS stores names decomposed, which would make two labels of one.
-    return unicodedata.normalize("NFC", folder.name)
+    return unicodedata.normalize("NFC", name)

@@ -2,9 +2,10 @@
 
 import hashlib
 import io
-import logging
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -16,11 +17,10 @@ from signserve.hands import Hand
 from signserve.media.frame import Frame
 from signserve.media.image import decode_still
 from signserve.recognition.pipeline import Pipeline
+from signserve.store.manifest import NONE_LABEL
 from signserve.training.dataset import Sample
 from signserve.training.recipe import Recipe
 from signserve.training.views import retake
-
-log = logging.getLogger(__name__)
 
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
@@ -29,6 +29,17 @@ Answer = TypeVar("Answer")
 class View(NamedTuple):
     frame: Frame
     hands: list[Hand]
+
+
+@cache
+def mention(trouble: str) -> None:
+    """Once, though a run looks at a file to choose a recipe, to train and to score."""
+    tqdm.write(trouble, sys.stderr)
+
+
+def mention_handless(sample: Sample) -> None:
+    if not (sample.borrowed or sample.label == NONE_LABEL):
+        mention(f"No hand was found in {sample.path}")
 
 
 def on_every_core(
@@ -66,7 +77,7 @@ class Detections:
             content = sample.path.read_bytes()
             frame = decode_still(content, self._pipeline.settings.max_pixels).rotated(rotate)
         except (OSError, SignserveError) as error:
-            log.warning("Skipping %s: %s", sample.path, error)
+            mention(f"Skipping {sample.path}: {error}")
             return []
         # Seeded by content, so that adding or renaming files leaves the other pictures' retakes cached.
         identity = hashlib.sha256(content).digest()
@@ -75,7 +86,10 @@ class Detections:
             for number in range(retakes)
         ]
         keys = [f"{identity.hex()[:32]}-{rotate}-{seed if number else 0}-{number}" for number in range(len(frames))]
-        return [View(each, self._hands(each, key)) for each, key in zip(frames, keys, strict=True)]
+        views = [View(each, self._hands(each, key)) for each, key in zip(frames, keys, strict=True)]
+        if not views[0].hands:
+            mention_handless(sample)
+        return views
 
     def _hands(self, frame: Frame, key: str) -> list[Hand]:
         path = self._folder / key[:2] / f"{key}.npy"

@@ -1,6 +1,5 @@
 """Scores a loaded model on labelled pictures or clips, by the path that serves it."""
 
-import logging
 from collections.abc import Sequence
 from itertools import chain
 from statistics import fmean
@@ -18,10 +17,8 @@ from signserve.recognition.recognizer import read_file
 from signserve.recognition.stopwatch import Stopwatch
 from signserve.store.manifest import NONE_LABEL
 from signserve.training.dataset import Sample, clips_and_stills
-from signserve.training.detections import Detections, View, on_every_core
+from signserve.training.detections import Detections, View, mention, on_every_core
 from signserve.training.takes import Takes
-
-log = logging.getLogger(__name__)
 
 
 class Outcome(NamedTuple):
@@ -108,7 +105,7 @@ def outcomes_of(model: Model, samples: Sequence[Sample], pipeline: Pipeline) -> 
             clip = pipeline.open_clip(read_file(sample.path))
             return outcome(sample, read_clip(model, clip, 0, pipeline.watcher(), Stopwatch()).reading.verdict)
         except SignserveError as error:
-            log.warning("Skipping %s: %s", sample.path, error)
+            mention(f"Skipping {sample.path}: {error}")
             return None
 
     if model.manifest.kind == "clip":

@@ -5,17 +5,18 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from signserve.errors import DataError
 from signserve.hands.take import Take
 from signserve.recognition.decision import most_prominent_first
-from signserve.recognition.inputs import hand_inputs, take_inputs
+from signserve.recognition.inputs import Sight, still_inputs, take_inputs
 from signserve.recognition.pipeline import Pipeline
 from signserve.runtime import Array
 from signserve.store.manifest import NONE_LABEL
-from signserve.training.dataset import Sample
+from signserve.training.dataset import Sample, clips_and_stills
 from signserve.training.detections import Detections, View
 from signserve.training.recipe import Recipe
 from signserve.training.takes import Takes
@@ -42,11 +43,19 @@ _Row = tuple[Sample, bool, Sequence[Array]]
 
 def collect_examples(samples: list[Sample], recipe: Recipe, pipeline: Pipeline) -> Examples:
     def of_picture(sample: Sample, views: list[View]) -> list[_Row]:
-        keep = None if sample.borrowed and sample.borrowed.every_hand else 1
+        every_hand = sample.borrowed and sample.borrowed.every_hand and not recipe.reads_both_hands
         return [
-            (sample, number > 0, hand_inputs(recipe.branches, frame, hand))
-            for number, (frame, hands) in enumerate(views)
-            for hand in most_prominent_first(frame, hands)[:keep]
+            (sample, number > 0, still_inputs(recipe.branches, [Sight(frame, hands[first:])]))
+            for number, (frame, found) in enumerate(views)
+            if (hands := most_prominent_first(frame, found))
+            for first in range(len(hands) if every_hand else 1)
+        ]
+
+    def of_held_sign(sample: Sample, takes: list[Take]) -> list[_Row]:
+        return [
+            (sample, number > 0, still_inputs(recipe.branches, _sights(take, recipe.averaged_frames)))
+            for number, take in enumerate(takes)
+            if take
         ]
 
     def of_clip(sample: Sample, takes: list[Take]) -> list[_Row]:
@@ -57,10 +66,13 @@ def collect_examples(samples: list[Sample], recipe: Recipe, pipeline: Pipeline) 
             for window in take_inputs(recipe.branches, take)
         ]
 
-    if recipe.reads == "clip":
-        found = Takes(pipeline, recipe).map(of_clip, samples, "Tracking hands", recipe)
-    else:
-        found = Detections(pipeline).map(of_picture, samples, "Finding hands", recipe)
+    clips, stills = _by_use(samples, recipe)
+    found = chain(
+        Takes(pipeline, recipe).map(
+            of_clip if recipe.reads == "clip" else of_held_sign, clips, "Tracking hands", recipe
+        ),
+        Detections(pipeline).map(of_picture, stills, "Finding hands", recipe),
+    )
     rows: list[tuple[Sample, bool]] = []
     with ExitStack() as stack:
         files = [stack.enter_context(tempfile.TemporaryFile(dir=pipeline.settings.cache_dir)) for _ in recipe.branches]
@@ -84,6 +96,19 @@ def collect_examples(samples: list[Sample], recipe: Recipe, pipeline: Pipeline) 
         retaken=np.array([retaken for _, retaken in rows]),
         landmarks_only=np.array([bool(each.borrowed and each.borrowed.landmarks_only) for each, _ in rows]),
     )
+
+
+def _by_use(samples: list[Sample], recipe: Recipe) -> tuple[list[Sample], list[Sample]]:
+    """The files to open as clips, and as stills. One that turns out to be the other kind is listed and skipped."""
+    if recipe.reads == "clip":
+        return samples, []
+    return clips_and_stills(samples) if recipe.averaged_frames > 1 else ([], samples)
+
+
+def _sights(take: Take, count: int) -> list[Sight]:
+    """The frames in the middle, where the sign is held."""
+    seen = [Sight(each.picture, most_prominent_first(each.picture, each.hands)) for each in take if each.hands]
+    return seen[max(0, (len(seen) - count) // 2) :][:count]
 
 
 def _labels(samples: list[Sample], with_hands: set[str]) -> list[str]:

@@ -1,10 +1,10 @@
 """The one fitting loop."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,24 +14,40 @@ from torch.optim.lr_scheduler import LRScheduler, MultiStepLR, OneCycleLR
 from tqdm import tqdm
 
 from signserve.errors import DataError
-from signserve.features import ClipPixels, HandCrop, HandLandmarks, LandmarkSequence
+from signserve.features import ClipPixels, HandCrop, HandLandmarks, HandsCrop, LandmarkSequence, PairLandmarks
 from signserve.networks.classifier import Classifier
 from signserve.runtime import Array
 from signserve.runtime.layout import to_channels_last
-from signserve.store.manifest import Curve, Voter
+from signserve.store.manifest import Branch, Curve, Voter
 from signserve.training.augmentation import augment_crops, augment_joints
 from signserve.training.clip_augmentation import augment_clip_pixels, augment_sequences
 from signserve.training.examples import Examples
+from signserve.training.ismail_augmentation import augment_as_ismail
+from signserve.training.pair_augmentation import augment_pairs
 from signserve.training.recipe import Fitting, Recipe
 
 _FEWEST_STEPS = 20
 _CURVE_POINTS = 25
-_AUGMENTATIONS: dict[type, Callable[[Tensor], Tensor]] = {
+
+Augmentation = Callable[[Tensor], Tensor]
+_AUGMENTATIONS: dict[type, Augmentation] = {
     HandCrop: augment_crops,
+    HandsCrop: augment_crops,
     HandLandmarks: augment_joints,
+    PairLandmarks: augment_pairs,
     ClipPixels: augment_clip_pixels,
     LandmarkSequence: augment_sequences,
 }
+
+
+class Lesson(NamedTuple):
+    """What one classifier is to learn, and how. Its inputs have a row for each of the examples'."""
+
+    networks: Sequence[Mapping[str, Any]]
+    inputs: Sequence[Array]
+    augmentations: Sequence[Augmentation]
+    fitting: Fitting
+    in_bf16: bool
 
 
 class Fitted(NamedTuple):
@@ -39,55 +55,73 @@ class Fitted(NamedTuple):
     curve: Curve
 
 
-def fit(voter: Voter, recipe: Recipe, examples: Examples, usable: Array, device: str, title: str) -> Fitted:
-    """Trains on the rows that the mask `usable` marks."""
-    fitting = recipe.fitting[voter.name]
-    rows = np.flatnonzero(usable & ~(examples.landmarks_only & voter.needs_pixels))
-    steps = max(_FEWEST_STEPS, math.ceil(fitting.epochs * len(rows) / fitting.batch))
-    steps = min(steps, fitting.steps or steps)
-    chances = _chances(examples, rows, recipe.label_weights)
-    batches = np.random.default_rng(recipe.seed).choice(rows, (steps, fitting.batch), p=chances)
+class Fitter:
+    def __init__(self, recipe: Recipe, examples: Examples, device: str) -> None:
+        self.recipe = recipe
+        self.examples = examples
+        self._device = device
 
-    torch.manual_seed(recipe.seed)
-    classifier = _new_classifier(voter, len(examples.labels), recipe).to(device).train()
-    optimiser, schedule = _optimiser(classifier, fitting, steps)
-    # A CPU's 3-D convolutions reach NaN in bf16.
-    in_bf16 = voter.needs_pixels and _has_fast_bf16(device) and (device != "cpu" or recipe.reads == "image")
-    augmentations = [
-        _AUGMENTATIONS[type(each.feature)] if fitting.augment else nn.Identity() for each in voter.branches
-    ]
+    def lesson_of(self, voter: Voter) -> Lesson:
+        fitting = self.recipe.fitting[voter.name]
+        # A CPU's 3-D convolutions reach NaN in bf16.
+        stable = self._device != "cpu" or self.recipe.reads == "image"
+        return Lesson(
+            [branch.network.model_dump() for branch in voter.branches],
+            [self.examples.inputs[branch.name] for branch in voter.branches],
+            [_augmentation(branch, fitting) for branch in voter.branches],
+            fitting,
+            in_bf16=voter.needs_pixels and stable and _has_fast_bf16(self._device),
+        )
 
-    history = []
-    progress = tqdm(batches, f"{title}: {voter.name}", unit="step", mininterval=1)
-    for batch in progress:
-        inputs = [
-            augment(torch.from_numpy(examples.inputs[branch.name][batch])).to(device)
-            for branch, augment in zip(voter.branches, augmentations, strict=True)
-        ]
-        with torch.autocast(torch.device(device).type, torch.bfloat16, enabled=in_bf16):
-            logits = classifier(*inputs)
-        targets = torch.from_numpy(examples.targets[batch]).to(device)
-        loss = functional.cross_entropy(logits.float(), targets, label_smoothing=fitting.label_smoothing)
-        if not loss.isfinite():
-            raise DataError(f"Training {voter.name} diverged. Lower its learning_rate in the recipe.")
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        schedule.step()
-        history.append((loss.item(), (logits.argmax(1) == targets).float().mean().item()))
-        progress.set_postfix(loss=f"{loss.item():.2f}", refresh=False)
-    parts = np.array_split(np.array(history), min(steps, _CURVE_POINTS))
-    losses, right = np.round([part.mean(axis=0) for part in parts], 3).T.tolist()
-    return Fitted(classifier.eval(), Curve(steps=steps, loss=losses, right=right))
+    def fit(self, lesson: Lesson, rows: Array, title: str | None = None) -> Fitted:
+        """With a title, it shows its progress."""
+        fitting, examples, device = lesson.fitting, self.examples, self._device
+        steps = max(_FEWEST_STEPS, math.ceil(fitting.epochs * len(rows) / fitting.batch))
+        steps = min(steps, fitting.steps or steps)
+        chances = _chances(examples, rows, self.recipe.label_weights)
+        batches = np.random.default_rng(self.recipe.seed).choice(rows, (steps, fitting.batch), p=chances)
+
+        torch.manual_seed(self.recipe.seed)
+        classifier = _new_classifier(lesson, len(examples.labels)).to(device).train()
+        optimiser, schedule = _optimiser(classifier, fitting, steps)
+
+        history = []
+        progress = tqdm(batches, title, unit="step", mininterval=1, disable=not title)
+        for batch in progress:
+            inputs = [
+                augment(torch.from_numpy(features[batch])).to(device)
+                for features, augment in zip(lesson.inputs, lesson.augmentations, strict=True)
+            ]
+            with torch.autocast(torch.device(device).type, torch.bfloat16, enabled=lesson.in_bf16):
+                logits = classifier(*inputs)
+            targets = torch.from_numpy(examples.targets[batch]).to(device)
+            loss = functional.cross_entropy(logits.float(), targets, label_smoothing=fitting.label_smoothing)
+            loss = sum(classifier.own_losses(targets), loss)
+            if not loss.isfinite():
+                raise DataError("Training diverged. Lower the learning_rate in the recipe.")
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            schedule.step()
+            history.append((loss.item(), (logits.argmax(1) == targets).float().mean().item()))
+            progress.set_postfix(loss=f"{loss.item():.2f}", refresh=False)
+        parts = np.array_split(np.array(history), min(steps, _CURVE_POINTS))
+        losses, right = np.round([part.mean(axis=0) for part in parts], 3).T.tolist()
+        return Fitted(classifier.eval(), Curve(steps=steps, loss=losses, right=right))
+
+    @torch.no_grad()
+    def outputs(self, network: nn.Module, inputs: Sequence[Array], rows: Array) -> Array:
+        def of_batch(batch: Array) -> Tensor:
+            tensors = (torch.from_numpy(each[batch]).to(self._device) for each in inputs)
+            return torch.as_tensor(network(*tensors), device="cpu")
+
+        return torch.cat([of_batch(batch) for batch in np.array_split(rows, len(rows) // 32 + 1)]).numpy()
 
 
-@torch.no_grad()
-def predict_logits(classifier: Classifier, voter: Voter, examples: Examples, rows: Array, device: str) -> Array:
-    def logits(batch: Array) -> Tensor:
-        inputs = (torch.from_numpy(examples.inputs[branch.name][batch]).to(device) for branch in voter.branches)
-        return torch.as_tensor(classifier(*inputs), device="cpu")
-
-    return torch.cat([logits(batch) for batch in np.array_split(rows, len(rows) // 32 + 1)]).numpy()
+def _augmentation(branch: Branch, fitting: Fitting) -> Augmentation:
+    if fitting.augment == "ismail" and isinstance(branch.feature, HandCrop | HandsCrop):
+        return augment_as_ismail
+    return (fitting.augment and _AUGMENTATIONS.get(type(branch.feature))) or nn.Identity()
 
 
 def _optimiser(classifier: Classifier, fitting: Fitting, steps: int) -> tuple[torch.optim.Optimizer, LRScheduler]:
@@ -110,14 +144,13 @@ def _chances(examples: Examples, rows: Array, label_weights: dict[str, float]) -
     return normalised
 
 
-def _new_classifier(voter: Voter, classes: int, recipe: Recipe) -> Classifier:
-    fitting = recipe.fitting[voter.name]
+def _new_classifier(lesson: Lesson, classes: int) -> Classifier:
+    fitting = lesson.fitting
     try:
-        networks = [branch.network.model_dump() for branch in voter.branches]
-        classifier = Classifier(networks, classes, fitting.pretrained)
+        classifier = Classifier(lesson.networks, classes, fitting.pretrained)
     except Exception as error:  # The recipe's options, timm and the model hub each fail in their own way.
         raise DataError(
-            f"Cannot build {voter.name}: {error}. Check the recipe's network; "
+            f"Cannot build the network: {error}. Check the recipe; "
             "`pretrained = false` trains without downloading ImageNet weights."
         ) from error
     for name, parameter in classifier.named_parameters():

@@ -1,6 +1,7 @@
 """A recipe: the TOML file that says what to train and how."""
 
 import tomllib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -18,6 +19,17 @@ from signserve.errors import DataError, describe_fields
 from signserve.store.manifest import Architecture, Fraction, Positive
 
 _SHIPPED = Path(__file__).with_name("recipes")
+_SEARCHED_NETWORKS = {"genetic": "rule-groups-v1", "atom": "capsule-autoencoder-v1"}
+# Ismail's names, for timm's models and the ImageNet weights that were tested. `nasnet_mobile` is our own.
+_BACKBONES = {
+    "densenet121": "densenet121.tv_in1k",
+    "vgg16": "vgg16.tv_in1k",
+    "resnet50": "resnet50.a1_in1k",
+    "mobilenetv2": "mobilenetv2_100.ra_in1k",
+    "xception": "legacy_xception",
+    "efficientnet_b0": "efficientnet_b0.ra_in1k",
+    "inception_v3": "inception_v3.tv_in1k",
+}
 
 
 class _Section(BaseModel):
@@ -33,11 +45,24 @@ class Fitting(_Section):
     learning_rate: Positive
     # AdamW with one cycle, or SGD with momentum 0.9 and two steps down.
     optimiser: Literal["adamw", "sgd"] = "adamw"
-    augment: bool = True
+    # True gives each feature its usual changes; `ismail` gives crops those of that paper instead.
+    augment: bool | Literal["ismail"] = True
     label_smoothing: Fraction = 0.1
     pretrained: bool = True
     # Glob patterns of parameters that keep their pretrained values.
     frozen: tuple[str, ...] = ()
+
+
+class Search(_Section):
+    """Chooses options of the one branch's network, before it is fitted."""
+
+    method: Literal["genetic", "atom"]
+    population: int = Field(ge=4)
+    generations: PositiveInt
+    # For how long each candidate is fitted.
+    steps: PositiveInt
+    # For `atom`: each option's least and greatest value. Between two integers, it is one too.
+    ranges: dict[str, tuple[int | float, int | float]] = {}
 
 
 class Borrowing(_Section):
@@ -68,6 +93,9 @@ class Recipe(Architecture, _Section):
     replace_board: bool = False
     # By voter: a branch's name, or under concatenation all their names joined by "+".
     fitting: dict[str, Fitting]
+    search: Search | None = None
+    # Folders that mean what `none` does.
+    no_sign: tuple[str, ...] = ()
     # How often a label is drawn, relative to the usual 1.
     label_weights: dict[str, Positive] = {}
 
@@ -92,7 +120,26 @@ class Recipe(Architecture, _Section):
             raise ValueError(f"[fitting] needs exactly the tables {names}")
         if self.reads == "image" and any(borrowing.decoys for borrowing in self.borrow):
             raise ValueError("only a model of clips can learn from decoys")
+        for method, network in _SEARCHED_NETWORKS.items():
+            if (
+                self.search
+                and self.search.method == method
+                and [each.network.name for each in self.branches] != [network]
+            ):
+                raise ValueError(f"the {method} search needs a single branch, whose network is {network}")
         return self
+
+    def with_options(self, options: Mapping[str, Mapping[str, Any]]) -> Self:
+        """Changes the networks' options, by branch."""
+        changes = [{"name": name, "network": {"options": each}} for name, each in options.items()]
+        return self.model_validate(_laid_over(self.model_dump(mode="json"), {"branches": changes}))
+
+    def with_backbones(self, backbones: Sequence[str]) -> Self:
+        names = [branch.name for branch in self.branches if "backbone" in branch.network.options]
+        if len(backbones) != len(names):
+            raise DataError(f"This recipe takes {len(names)} --backbone, and was given {len(backbones)}.")
+        weights = [_BACKBONES.get(backbone.lower(), backbone) for backbone in backbones]
+        return self.with_options({name: {"backbone": each} for name, each in zip(names, weights, strict=True)})
 
 
 def shipped_recipes() -> dict[str, Path]:

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from signserve.errors import DataError
-from signserve.training.dataset import Sample
+from signserve.training.dataset import Sample, part_of, signer_of
 from signserve.training.recipe import Recipe
 
 _RANDOM_PART = "random quarter"
-# Folders with these names split pictures, not people.
-_NOT_SIGNERS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 
 
 @dataclass(frozen=True)
@@ -22,29 +20,37 @@ class Split:
     held_out: list[str]
 
     @property
-    def scored_groups(self) -> list[str]:
-        return self.held_out or [group for fold in self.folds for group in fold]
+    def refits(self) -> bool:
+        """Whether the stored model also learns from the folds. A `valid` folder was set aside for good."""
+        return len(self.folds) > 1 or any(part_of(group) != "valid" for group in self.folds[0])
 
     @property
     def unseen_signers(self) -> bool:
-        return not any(group == _RANDOM_PART or group.lower() in _NOT_SIGNERS for group in self.scored_groups)
+        groups = {sample.group for sample in self.samples}
+        return all(
+            group != _RANDOM_PART and signer_of(group) not in {"", *map(signer_of, groups - {*scored})}
+            for scored in ([self.held_out] if self.held_out else self.folds)
+            for group in scored
+        )
 
 
 def split_by_group(samples: list[Sample], recipe: Recipe, hold_out: Sequence[str]) -> Split:
     groups = sorted({sample.group for sample in samples})
     if unknown := sorted({*hold_out, *(group for fold in recipe.folds for group in fold)} - {*groups}):
         raise DataError(f"The data has no group {', '.join(unknown)}. Its groups are: {', '.join(groups)}.")
-    own = sorted({sample.group for sample in samples if not sample.borrowed} - {*hold_out})
+    held_out = sorted({*hold_out} or {group for group in groups if part_of(group) == "test"})
+    own = sorted({sample.group for sample in samples if not sample.borrowed} - {*held_out})
     if not own:
         raise DataError("Every group is held out, which leaves nothing to train on.")
 
     chooser = random.Random(recipe.seed)
-    folds = [rest for fold in recipe.folds if (rest := [group for group in fold if group not in hold_out])]
+    folds = [rest for fold in recipe.folds if (rest := [group for group in fold if group not in held_out])]
     if not folds and len(own) > 1:
-        folds = [sorted(chooser.sample(own, max(1, len(own) // 4)))]
+        valid = [group for group in own if part_of(group) == "valid"]
+        folds = [valid if 0 < len(valid) < len(own) else sorted(chooser.sample(own, max(1, len(own) // 4)))]
     if not folds:
         samples, folds = _with_random_part(samples, own[0], chooser), [[_RANDOM_PART]]
-    return Split(samples, folds, sorted({*hold_out}))
+    return Split(samples, folds, held_out)
 
 
 def _with_random_part(samples: list[Sample], group: str, chooser: random.Random) -> list[Sample]:

@@ -1,7 +1,6 @@
 """Runs the serving pipeline's decoder and tracker over a data set of clips."""
 
 import hashlib
-import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -18,10 +17,8 @@ from signserve.store.manifest import Architecture
 from signserve.training.clip_views import ClipRetake
 from signserve.training.dataset import Sample, clips_and_stills
 from signserve.training.decoys import make_decoy, replay
-from signserve.training.detections import Detections, View, on_every_core
+from signserve.training.detections import Detections, View, mention, mention_handless, on_every_core
 from signserve.training.recipe import Recipe
-
-log = logging.getLogger(__name__)
 
 Answer = TypeVar("Answer")
 
@@ -73,10 +70,13 @@ class Takes:
             frames = self._pipeline.open_clip(content).frames(self._architecture.frame_rate)
             rotate = sample.borrowed.rotate if sample.borrowed else 0
             upright = (TimedFrame(time_s, frame.rotated(rotate)) for time_s, frame in frames)
-            return self._track(upright, recipe, hashlib.sha256(content).digest())
+            takes = self._track(upright, recipe, hashlib.sha256(content).digest())
         except (OSError, SignserveError) as error:
-            log.warning("Skipping %s: %s", sample.path, error)
+            mention(f"Skipping {sample.path}: {error}")
             return []
+        if not takes[0]:
+            mention_handless(sample)
+        return takes
 
     def _track(self, frames: Iterable[TimedFrame], recipe: Recipe | None = None, identity: bytes = b"") -> list[Take]:
         count = 1 + (recipe.retakes if recipe else 0)

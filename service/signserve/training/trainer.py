@@ -16,18 +16,21 @@ from signserve.recognition.result import ModelId
 from signserve.runtime import Array, open_runtime
 from signserve.settings import Settings
 from signserve.store.checkpoint import Checkpoint, StoredVersion
-from signserve.store.manifest import NONE_LABEL, Accuracy, Calibration, GroupScore, Manifest
+from signserve.store.manifest import NONE_LABEL, Accuracy, Calibration, GroupScore, Manifest, Voter
 from signserve.store.repository import Repository
+from signserve.training.atom_search import search_atoms
 from signserve.training.calibration import calibrate
 from signserve.training.card import model_card
-from signserve.training.dataset import Sample, gather_samples
+from signserve.training.choosing import choose_recipe
+from signserve.training.dataset import Sample, find_by_folder, gather_samples
 from signserve.training.evaluation import Evaluation, Outcome, outcomes_of
 from signserve.training.examples import collect_examples
-from signserve.training.fitting import Fitted, fit, predict_logits
-from signserve.training.recipe import Recipe
+from signserve.training.fitting import Fitted, Fitter
+from signserve.training.genetic_search import search_genetically
+from signserve.training.recipe import Recipe, load_recipe
 from signserve.training.splits import Split, split_by_group
 
-Voters = dict[str, Fitted]
+_SEARCHES = {"genetic": search_genetically, "atom": search_atoms}
 
 
 class Trained(NamedTuple):
@@ -36,19 +39,43 @@ class Trained(NamedTuple):
     method: str
 
 
-def train(folders: Sequence[Path], name: str, recipe: Recipe, hold_out: Sequence[str], settings: Settings) -> Trained:
+class _Panel(NamedTuple):
+    """All the voters, fitted to the same examples."""
+
+    # With the options that a search chose.
+    recipe: Recipe
+    voters: dict[str, Fitted]
+
+
+def train(
+    folders: Sequence[Path],
+    name: str,
+    recipe_name: str | None,
+    backbones: Sequence[str],
+    hold_out: Sequence[str],
+    settings: Settings,
+) -> Trained:
+    """Without a recipe's name or file, the data decides."""
     repository = Repository(settings.model_store)
     repository.check_can_add(name)
-    split = split_by_group(gather_samples(folders, recipe), recipe, hold_out)
-    run = _Run(recipe, split, settings)
+    named = load_recipe(recipe_name) if recipe_name else None
+    found = find_by_folder(folders)
+    pipeline = Pipeline(settings, open_runtime(settings.device, settings.cache_dir))
+    recipe = named or load_recipe(choose_recipe([sample for _, own in found for sample in own], pipeline))
+    if backbones:
+        recipe = recipe.with_backbones(backbones)
+    split = split_by_group(gather_samples(found, recipe), recipe, hold_out)
+    run = _Run(recipe, split, pipeline)
 
-    folds = [(fold, run.fit_without(fold, f"Fold {number}")) for number, fold in enumerate(split.folds, 1)]
+    folds = [(fold, run.fit_without(fold, recipe, f"Fold {number}")) for number, fold in enumerate(split.folds, 1)]
     calibrations = run.calibrate(folds)
-    final = run.fit_without([], "Final")
+    final = folds[-1][1]
+    if split.refits:
+        final = run.fit_without([], final.recipe, "Final")
 
     scored = [(split.held_out, final)] if split.held_out else folds
     evaluation = Evaluation.by_group(
-        [outcome for groups, voters in scored for outcome in run.score(run.checkpoint(voters, calibrations), groups)]
+        [outcome for groups, panel in scored for outcome in run.score(run.checkpoint(panel, calibrations), groups)]
     )
     method = _method(split, recipe)
     checkpoint = run.checkpoint(final, calibrations, _accuracy(evaluation, split, method))
@@ -57,31 +84,37 @@ def train(folders: Sequence[Path], name: str, recipe: Recipe, hold_out: Sequence
 
 
 class _Run:
-    def __init__(self, recipe: Recipe, split: Split, settings: Settings) -> None:
+    def __init__(self, recipe: Recipe, split: Split, pipeline: Pipeline) -> None:
         self._recipe = recipe
         self._split = split
-        self._cache_dir = settings.cache_dir
-        runtime = open_runtime(settings.device, settings.cache_dir)
-        self._device = runtime.device
-        self._pipeline = Pipeline(settings, runtime)
+        self._pipeline = pipeline
         trainable = [sample for sample in split.samples if sample.group not in split.held_out]
-        self._examples = collect_examples(trainable, recipe, self._pipeline)
+        self._examples = collect_examples(trainable, recipe, pipeline)
+        self._fitter = Fitter(recipe, self._examples, pipeline.runtime.device)
 
-    def fit_without(self, groups: list[str], title: str) -> Voters:
-        usable = ~np.isin(self._examples.groups, groups)
+    def fit_without(self, groups: list[str], recipe: Recipe, title: str) -> _Panel:
+        """The panel's recipe has no search left to make."""
+        fitter, usable = self._fitter, ~np.isin(self._examples.groups, groups)
         if not usable.any() or (groups and not len(self._calibration_rows(groups))):
             raise DataError(f"Too few hands were found to train without {', '.join(groups)} and calibrate on it.")
-        return {
-            voter.name: fit(voter, self._recipe, self._examples, usable, self._device, title)
-            for voter in self._recipe.voters
-        }
+        if search := recipe.search:
+            (voter,) = recipe.voters
+            chosen = _SEARCHES[search.method](fitter, fitter.lesson_of(voter), np.flatnonzero(usable), search)
+            recipe = recipe.with_options({voter.name: chosen}).model_copy(update={"search": None})
 
-    def calibrate(self, folds: list[tuple[list[str], Voters]]) -> list[Calibration]:
-        held = [(self._calibration_rows(groups), voters) for groups, voters in folds]
+        def fit(voter: Voter) -> Fitted:
+            rows = np.flatnonzero(usable & ~(self._examples.landmarks_only & voter.needs_pixels))
+            return fitter.fit(fitter.lesson_of(voter), rows, f"{title}: {voter.name}")
+
+        return _Panel(recipe, {voter.name: fit(voter) for voter in recipe.voters})
+
+    def calibrate(self, folds: list[tuple[list[str], _Panel]]) -> list[Calibration]:
+        fitter = self._fitter
+        held = [(self._calibration_rows(groups), panel.voters) for groups, panel in folds]
         logits = {
             voter.name: np.concatenate(
                 [
-                    predict_logits(each[voter.name].classifier, voter, self._examples, rows, self._device)
+                    fitter.outputs(each[voter.name].classifier, fitter.lesson_of(voter).inputs, rows)
                     for rows, each in held
                 ]
             )
@@ -91,16 +124,17 @@ class _Run:
         return calibrate(self._recipe, logits, targets, self._examples.labels)
 
     def checkpoint(
-        self, voters: Voters, calibrations: list[Calibration], accuracy: Accuracy | None = None
+        self, panel: _Panel, calibrations: list[Calibration], accuracy: Accuracy | None = None
     ) -> Checkpoint:
+        recipe, voters = panel
         weights = save_classifiers({name: fitted.classifier for name, fitted in voters.items()})
         manifest = Manifest(
             format=1,
-            kind=self._recipe.reads,
-            frame_rate=self._recipe.frame_rate,
+            kind=recipe.reads,
+            frame_rate=recipe.frame_rate,
             labels=tuple(self._examples.labels),
-            branches=self._recipe.branches,
-            fusion=self._recipe.fusion,
+            branches=recipe.branches,
+            fusion=recipe.fusion,
             calibrations=tuple(calibrations),
             sha256=hashlib.sha256(weights).hexdigest(),
             accuracy=accuracy,
@@ -111,9 +145,9 @@ class _Run:
     def score(self, checkpoint: Checkpoint, groups: list[str]) -> list[Outcome]:
         samples = [sample for sample in self._split.samples if sample.group in groups and self._is_scored(sample)]
         # Converted as for serving, but aside: a fold's model would only clutter the cache.
-        with tempfile.TemporaryDirectory(dir=self._cache_dir) as scratch:
-            model = Model(ModelId(name="unsaved", version=0), checkpoint, open_runtime(self._device, Path(scratch)))
-            return outcomes_of(model, samples, self._pipeline)
+        with tempfile.TemporaryDirectory(dir=self._pipeline.settings.cache_dir) as scratch:
+            runtime = open_runtime(self._pipeline.runtime.device, Path(scratch))
+            return outcomes_of(Model(ModelId(name="unsaved", version=0), checkpoint, runtime), samples, self._pipeline)
 
     def _is_scored(self, sample: Sample) -> bool:
         # A borrowed sign is only a stand-in, so it says nothing sure about this vocabulary.
@@ -128,6 +162,8 @@ class _Run:
 def _method(split: Split, recipe: Recipe) -> str:
     if split.held_out:
         method = f"Measured on {', '.join(split.held_out)}, kept out of both training and calibration."
+    elif not split.refits:
+        method = f"Measured on {', '.join(split.folds[0])}, kept out of training but used for the calibration."
     else:
         method = (
             "Each group was scored by a model trained without it. The temperature and threshold were fitted to "

@@ -1,0 +1,79 @@
+"""Khotimah et al.'s scaling, three-group rule, and genetic choice of each group's measures."""
+
+import numpy as np
+import pygad
+import torch
+from tqdm import tqdm
+
+from signserve.networks.rule_groups import memberships
+from signserve.runtime import Array
+from signserve.training.fitting import Fitter, Lesson
+from signserve.training.recipe import Search
+from signserve.training.trials import Options, Trials
+
+_GROUPS = 3
+_THRESHOLD_QUANTILES = np.linspace(0.1, 0.9, 33)
+
+Test = tuple[int, int, float]
+
+
+def search_genetically(fitter: Fitter, lesson: Lesson, rows: Array, search: Search) -> Options:
+    """The options of a `rule-groups-v1` network."""
+    (measures,) = lesson.inputs
+    ranges = {"low": measures[rows].min(axis=0).tolist(), "high": measures[rows].max(axis=0).tolist()}
+    rule = _derive_rule(measures[rows], fitter.examples.targets[rows])
+    trials = Trials(fitter, rows, search.steps)
+
+    def select(member: Array, title: str) -> list[int]:
+        def fitness(_: object, genes: Array, __: int) -> float:
+            alone = {**ranges, "rule": [], "selected": [np.flatnonzero(genes).tolist()]}
+            return -trials.error(lesson, alone, among=member)
+
+        # It starts from most measures, and once from all, so that selecting does no worse than not selecting.
+        population = np.random.default_rng(fitter.recipe.seed).random((search.population, measures.shape[1])) < 0.7
+        population[0] = True
+        with tqdm(total=search.generations, desc=title, unit="generation") as progress:
+            evolution = pygad.GA(
+                num_generations=search.generations,
+                num_parents_mating=search.population // 2,
+                fitness_func=fitness,
+                initial_population=population.astype(int).tolist(),
+                gene_space=[0, 1],
+                gene_type=int,
+                crossover_type="uniform",
+                mutation_probability=0.08,
+                on_generation=lambda _: progress.update(),
+                random_seed=fitter.recipe.seed,
+                suppress_warnings=True,
+            )
+            evolution.run()
+        best: list[int] = np.flatnonzero(evolution.best_solution(evolution.last_generation_fitness)[0]).tolist()
+        return best
+
+    members = [column.numpy()[:, 0] > 0 for column in memberships(torch.tensor(measures), rule)]
+    selected = [select(member, f"Choosing measures for group {number}") for number, member in enumerate(members, 1)]
+    return {**ranges, "rule": [list(test) for test in rule], "selected": selected}
+
+
+def _derive_rule(measures: Array, targets: Array) -> list[Test]:
+    """Each test sets apart its share of the hands, and parts as few letters as it can."""
+    rule: list[Test] = []
+    for remaining in range(_GROUPS, 1, -1):
+        tests = [
+            (measure, side, threshold)
+            for measure, column in enumerate(measures.T)
+            for threshold in np.quantile(column, _THRESHOLD_QUANTILES).tolist()
+            for side in (1, -1)
+        ]
+        passing = [side * (measures[:, measure] - threshold) > 0 for measure, side, threshold in tests]
+        costs = [_strays(each, targets) + 0.2 * abs(each.mean() - 1 / remaining) for each in passing]
+        best = int(np.argmin(costs))
+        rule.append(tests[best])
+        measures, targets = measures[~passing[best]], targets[~passing[best]]
+    return rule
+
+
+def _strays(passing: Array, targets: Array) -> float:
+    """The share of hands that go the other way from most of their letter."""
+    passed, everyone = np.bincount(targets, passing), np.bincount(targets)
+    return float(np.minimum(passed, everyone - passed).sum() / len(targets))
