@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 REFERENCE := .venv-mediapipe
+CLIENTS := .venv-clients
 
-.PHONY: serve test test-long lint bench bench-video constraints
+.PHONY: serve test test-long lint bench bench-video bench-operations openapi constraints
 
 serve: .venv/.installed
 	$(BIN)/signserve serve $(ARGS)
@@ -10,7 +11,8 @@ serve: .venv/.installed
 test: .venv/.installed $(REFERENCE)/.installed
 	$(BIN)/pytest $(ARGS)
 
-test-long: .venv/.installed $(REFERENCE)/.installed
+test-long: .venv/.installed $(REFERENCE)/.installed $(CLIENTS)/.installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[ray]'
 	$(BIN)/pytest -m long $(ARGS)
 
 lint: .venv/.installed
@@ -24,6 +26,12 @@ bench: .venv/.installed $(REFERENCE)/.installed
 
 bench-video: .venv/.installed $(REFERENCE)/.installed
 	$(BIN)/python -m benchmarks.video $(ARGS)
+
+bench-operations: .venv/.installed
+	$(BIN)/python -m benchmarks.operations $(ARGS)
+
+openapi: .venv/.installed
+	$(BIN)/python -m signserve.api.openapi > openapi/openapi.json
 
 # Records the versions in .venv as the tested ones.
 constraints:
@@ -42,4 +50,9 @@ $(REFERENCE)/.installed: .venv/.installed tests/mediapipe-requirements.txt
 		$(REFERENCE)/bin/pip install --no-deps --requirement tests/mediapipe-requirements.txt; fi
 	$(BIN)/python -c 'import site; print(f"import site; site.addsitedir({site.getsitepackages()[0]!r})")' \
 		> "$$($(REFERENCE)/bin/python -c 'import site; print(site.getsitepackages()[0])')/borrowed.pth"
+	touch $@
+
+$(CLIENTS)/.installed: tests/clients-requirements.txt
+	$(PYTHON) -m venv --clear $(CLIENTS)
+	$(CLIENTS)/bin/pip install --requirement tests/clients-requirements.txt
 	touch $@

@@ -59,7 +59,7 @@ def main() -> None:
         for name, client in clients.items():
             # The first round only warms up.
             medians[name], p99 = np.percentile([ms for ms, _ in runs[name][len(pictures) :]], [50, 99])
-            peak = memory_mb(client.process, "VmHWM")
+            peak = memory_mb(client.process.pid, "VmHWM")
             print(f"{name:<10} {medians[name]:>8.1f} {p99:>8.1f} {start_s[name]:>8.2f} {peak:>8.0f}")
         agreeing = np.mean([ours[1] == theirs[1] for ours, theirs in zip(*runs.values(), strict=True)])
         engines = clients["signserve"].get("/v1/models/asl-alphabet").json()["engines"]

@@ -25,9 +25,13 @@ def undeliverable():
     return sum(counters.get(name, 0) for name in ("IpOutNoRoutes", "Ip6OutNoRoutes", "UdpNoPorts", "Udp6NoPorts"))
 
 
-if __name__ == "__main__":
+def raise_loopback():
     with socket.socket() as control:
         fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+
+
+if __name__ == "__main__":
+    raise_loopback()
     photo = (ROOT / "examples/L.jpg").read_bytes()
     with serving("--device", "cpu") as client:
         labels = [client.post("/v1/predict", content=photo).json()["label"]]

@@ -4,6 +4,8 @@ import base64
 import json
 from contextlib import contextmanager
 
+import pytest
+from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from tests.filming import jpeg
@@ -22,6 +24,13 @@ def streaming(client, model="asl-alphabet", query="", await_ready=True, **option
 
 def next_message(socket):
     return json.loads(socket.recv(60))
+
+
+def assert_refused(socket, code, close_code):
+    assert next_message(socket)["error"]["code"] == code
+    with pytest.raises(ConnectionClosed) as closed:
+        socket.recv(10)
+    assert closed.value.rcvd.code == close_code
 
 
 def send_frames(socket, frames, fps=10, start_s=0):

@@ -26,9 +26,10 @@ def test_an_install_outside_the_checkout_serves(server, photo, tmp_path, source)
 
     with serving(cwd=tmp_path, env={"PYTHONPATH": str(tmp_path / "site")}) as client:
         assert client.post("/v1/models/installed/predict", content=photo("L")).json()["label"] == "L"
-    assert (tmp_path / "site/signserve/training/recipes/default.toml").is_file()
+    assert (tmp_path / "site/signserve/training/recipes/landmarks.toml").is_file()
 
 
-def test_the_bundled_model_is_small():
+def test_the_bundled_models_are_small():
+    assert sum(path.stat().st_size for path in (ROOT / "model_store").rglob("*")) < 16_000_000
     assert sum(path.stat().st_size for path in (ROOT / "model_store/asl-alphabet/1").iterdir()) <= 6_000_000
     assert sum(path.stat().st_size for path in (ROOT / "model_store/isl-emergency/1").iterdir()) <= 5_000_000

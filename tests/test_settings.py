@@ -17,5 +17,5 @@ def test_the_variable_that_kubernetes_injects_is_not_a_port(monkeypatch):
     assert Settings.from_options().port == 8080
 
 
-def test_every_setting_is_an_option_of_serve():
-    assert inspect.signature(serve).parameters.keys() - {"context"} == Settings.model_fields.keys()
+def test_every_setting_but_the_keys_is_an_option_of_serve():
+    assert inspect.signature(serve).parameters.keys() - {"context"} == Settings.model_fields.keys() - {"api_keys"}

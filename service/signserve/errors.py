@@ -10,6 +10,8 @@ class SignserveError(Exception):
 
 
 class EmptyBodyError(SignserveError):
+    """The body, or a file in it, has no bytes."""
+
     code = "empty_body"
     status = 400
 
@@ -28,9 +30,37 @@ class UnreadableMediaError(SignserveError):
     status = 400
 
 
+class ClientGoneError(SignserveError):
+    """No one is left to hear it; it is for the log and the metrics."""
+
+    code = "client_gone"
+    status = 400
+
+
+class UnauthorisedError(SignserveError):
+    """The key is missing or unknown."""
+
+    code = "unauthorized"
+    status = 401
+
+
+class ForbiddenOriginError(SignserveError):
+    code = "forbidden_origin"
+    status = 403
+
+
 class ModelNotFoundError(SignserveError):
+    """There is no such model or version."""
+
     code = "model_not_found"
     status = 404
+
+
+class SlowUploadError(SignserveError):
+    """The upload stalled, or took too long."""
+
+    code = "upload_timeout"
+    status = 408
 
 
 class IdleStreamError(SignserveError):
@@ -39,26 +69,50 @@ class IdleStreamError(SignserveError):
 
 
 class TooLargeError(SignserveError):
+    """The input is over a limit, which the message names."""
+
     code = "too_large"
     status = 413
 
 
 class UnsupportedMediaError(SignserveError):
+    """It is not an image or a clip in a known format."""
+
     code = "unsupported_media"
     status = 415
 
 
 class InvalidRequestError(SignserveError):
+    """An option or field is wrong, or the model cannot read this kind of input."""
+
     code = "invalid_request"
     status = 422
 
 
 class InvalidLandmarksError(InvalidRequestError):
+    """The landmarks are not in MediaPipe's normalised form."""
+
     code = "invalid_landmarks"
 
 
 class NotReadyError(SignserveError):
+    """The models are still loading."""
+
     code = "not_ready"
+    status = 503
+
+
+class DrainingError(SignserveError):
+    """The server is shutting down."""
+
+    code = "draining"
+    status = 503
+
+
+class OverloadedError(SignserveError):
+    """A queue, or the room for uploads, is full."""
+
+    code = "overloaded"
     status = 503
 
 

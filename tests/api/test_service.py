@@ -1,24 +1,14 @@
+import os
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
 from PIL import Image
-from prometheus_client.parser import text_string_to_metric_families
 
 from tests.answers import assert_problem
 from tests.drawing import encoded
-from tests.processes import free_port, serving, signserve
-
-
-def metric(server, name, **labels):
-    families = text_string_to_metric_families(server.get("/metrics").text)
-    return sum(
-        sample.value
-        for family in families
-        for sample in family.samples
-        if sample.name == f"signserve_{name}" and labels.items() <= sample.labels.items()
-    )
+from tests.processes import free_port, metric, serving, signserve
 
 
 def test_models_are_listed(server, recognizer):
@@ -59,13 +49,15 @@ def test_metrics_count_each_prediction(server, photo):
             *(metric(server, "requests_total", outcome=each, **labels) for each in ("ok", "uncertain", "empty_body")),
             metric(server, "request_duration_seconds_count"),
             metric(server, "stage_duration_seconds_count", stage="detect"),
-            metric(server, "queue_depth"),
+            metric(server, "queue_depth") + metric(server, "held_bytes"),
+            metric(server, "labels_total", model="asl-alphabet", label="L"),
+            metric(server, "confidence_count", model="asl-alphabet"),
         ]
 
     before, batches = counts(), metric(server, "batch_size_count")
     for body in (photo("L"), photo("L"), photo("open"), b""):
         server.post("/v1/predict", content=body)
-    assert [now - then for now, then in zip(counts(), before, strict=True)] == [2, 1, 1, 3, 3, 0]
+    assert [now - then for now, then in zip(counts(), before, strict=True)] == [2, 1, 1, 3, 3, 0, 2, 3]
     assert metric(server, "batch_size_count") > batches
 
 
@@ -82,7 +74,9 @@ def test_limits_are_named(server):
 
 def test_a_cold_server_is_alive_before_it_is_ready_and_holds_early_requests(server, cache_dir, tmp_path, photo):
     shutil.copytree(cache_dir / "hands", tmp_path / "hands")
-    with serving("--cache-dir", tmp_path, "--device", "cpu", wait_for="/healthz") as client:
+    with serving(
+        "--cache-dir", tmp_path, "--device", "cpu", "--models", "asl-digits,asl-alphabet", wait_for="/healthz"
+    ) as client:
         warming = client.get("/readyz")
         assert_problem(warming, 503, "not_ready")
         assert warming.headers["retry-after"] == "2"
@@ -101,6 +95,10 @@ def test_a_cold_server_is_alive_before_it_is_ready_and_holds_early_requests(serv
         (["--models", "asl-alphabet,other"], "no model 'other'"),
         (["--default-image-model", "other"], "no model 'other'"),
         (["--detector", "mediapipe"], "`mediapipe` extra"),
+        (["--workers", "2", "--model-store", "nowhere"], "missing or empty"),
+        (["--api-keys-file", "nowhere"], "Cannot read the key file"),
+        (["--api-keys-file", os.devnull], "is empty"),
+        (["--cors-origins", "app.example.com"], "a scheme and a host"),
     ],
 )
 def test_a_wrong_setting_stops_the_start(arguments, words):

@@ -1,24 +1,11 @@
 import json
 
 import pytest
-from websockets.exceptions import ConnectionClosed
 
 from tests.answers import assert_same_sign
 from tests.filming import frame, held, jpeg
-from tests.processes import serving
-from tests.streaming import next_message, send_frames, streaming
-
-
-def metric(client, name):
-    lines = client.get("/metrics").text.splitlines()
-    return next(float(line.split()[-1]) for line in lines if line.startswith(f"signserve_{name}"))
-
-
-def assert_refused(socket, code, close_code):
-    assert next_message(socket)["error"]["code"] == code
-    with pytest.raises(ConnectionClosed) as closed:
-        socket.recv(10)
-    assert closed.value.rcvd.code == close_code
+from tests.processes import metric, serving
+from tests.streaming import assert_refused, next_message, send_frames, streaming
 
 
 def test_a_frame_gets_the_http_result(server, predict, photo):
@@ -30,7 +17,7 @@ def test_a_frame_gets_the_http_result(server, predict, photo):
     assert (result["type"], result["frame"], result["time_s"], result["text"]) == ("result", 0, 0, "")
     assert (len(result["predictions"]), len(result["hands"][0]["landmarks"])) == (2, 21)
     assert_same_sign(result, predict(photo("L")))
-    assert metric(server, 'requests_total{model="asl-alphabet",outcome="ok",transport="stream"') >= 1
+    assert metric(server, "requests_total", model="asl-alphabet", outcome="ok", transport="stream") >= 1
 
 
 def test_the_text_grows_to_what_the_clip_spells(server, recognizer):

@@ -185,5 +185,5 @@ def test_memory_does_not_grow_with_length(model):
         peaks = []
         for repeats in (2, 2, 20):
             assert client.post("/v1/predict", content=video(large * repeats)).status_code == 200
-            peaks.append(memory_mb(client.process, "VmHWM"))
+            peaks.append(memory_mb(client.process.pid, "VmHWM"))
     assert peaks[2] < 1.1 * peaks[1]

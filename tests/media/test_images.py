@@ -178,6 +178,7 @@ def test_what_is_not_a_picture_is_named(server, body, status, code, word):
 
 
 SMALL_FILES = [oriented(HAND.reduce(8), 6, format) for format in ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF")]
+SMALL_FILES.append(encoded(HAND.reduce(8), "BMP"))
 
 
 @given(file=st.sampled_from(SMALL_FILES), changes=st.dictionaries(st.integers(0, 400), st.integers(0, 255), max_size=6))

@@ -6,15 +6,10 @@ import pytest
 
 from signserve import Recognizer
 from tests.answers import assert_problem
-from tests.drawing import draw_hand, encoded
+from tests.drawing import draw_hand
 from tests.processes import serving, signserve
+from tests.training.people import POSES
 
-PEOPLE = {
-    "ann": {"skin": (224, 168, 138), "wall": (60, 90, 70)},
-    "bo": {"skin": (150, 100, 75), "wall": (200, 200, 190)},
-    "cy": {"skin": (205, 150, 115), "wall": (70, 80, 100)},
-}
-POSES = {"B": "B", "لا": "L", "none": "open"}
 BRANCHES = """
 retakes = 2
 
@@ -34,21 +29,6 @@ WEIGHTED = f"{BRANCHES}[fitting.joints]\n{FITTING}[fitting.pixels]\n{FITTING}"
 CONCATENATED = f'fusion = "concatenated"\n{BRANCHES}[fitting."joints+pixels"]\n{FITTING}'
 
 
-@pytest.fixture(scope="module")
-def signs(tmp_path_factory, recognizer):
-    root = tmp_path_factory.mktemp("signs")
-    for person, look in PEOPLE.items():
-        for label, pose in POSES.items():
-            (root / person / label).mkdir(parents=True)
-            for tilt in (-8, -3, 3, 8):
-                picture = draw_hand(pose, (400, 300), tilt=tilt, **look)
-                (root / person / label / f"{tilt}.JPG").write_bytes(encoded(picture, quality=92))
-    (root / "ann/B/.DS_Store").write_bytes(b"clutter")
-    (root / "ann/B/broken.jpg").write_bytes(b"\xff\xd8")
-    (root / "cy/B/empty-wall.png").write_bytes(encoded(draw_hand("B", wrist=(5, 5)), "PNG"))
-    return root
-
-
 @pytest.fixture
 def train(tmp_path):
     def run(data, recipe, *arguments, name="mine", check=True):
@@ -65,8 +45,9 @@ def manifest(tmp_path, version="mine/1"):
 
 
 def test_weighted_fusion_from_folders_to_scores(signs, train, tmp_path, photo):
-    done = train(signs, WEIGHTED, "--hold-out", "cy")
-    assert "broken.jpg" in done.stderr
+    done = train(signs, WEIGHTED, "--hold-out", "c*")
+    assert done.stderr.count("broken.jpg") == 1
+    assert f"No hand was found in {signs}/cy/B/empty-wall.png" in done.stderr
     assert ".DS_Store" not in done.stderr
 
     stored = manifest(tmp_path)
@@ -138,7 +119,7 @@ def test_the_shipped_recipes_load():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("recipe", ["default", "landmarks"])
+@pytest.mark.parametrize("recipe", ["landmarks-pixels", "landmarks"])
 def test_a_shipped_recipe_learns(signs, tmp_path, recipe):
     signserve("train", signs, "--name", "mine", "--recipe", recipe, cwd=tmp_path)
     recognizer = Recognizer("mine", model_store=tmp_path / "model_store")

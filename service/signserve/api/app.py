@@ -1,18 +1,18 @@
-"""The ASGI application, and the server that runs it."""
+"""The ASGI application."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
-import uvicorn
 from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
 
-from signserve.api import predictions, status, streams
+from signserve.api import inference_protocol, pages, predictions, status, streams
+from signserve.api.gate import Gate
+from signserve.api.openapi import DESCRIPTION, complete_openapi
 from signserve.api.problems import answer_errors_as_problems
 from signserve.api.service import Service
-from signserve.settings import Settings
-
-_LARGEST_STREAMED_FRAME = 16_000_000
+from signserve.api.tracing import Tracing
 
 
 def create_app(service: Service) -> FastAPI:
@@ -25,45 +25,31 @@ def create_app(service: Service) -> FastAPI:
         title="signserve",
         summary="Recognises sign-language signs.",
         version=version("signserve"),
+        description=DESCRIPTION,
+        generate_unique_id_function=lambda route: route.name,
         lifespan=lifespan,
         root_path=service.settings.root_path,
-        # FastAPI's own pages make the reader's browser load scripts from a CDN.
+        # FastAPI's own pages make the reader's browser load scripts from a CDN; see `pages`.
         docs_url=None,
         redoc_url=None,
         # The service sends no telemetry, whatever OpenTelemetry variables a cluster injects.
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     app.state.service = service
-    app.include_router(predictions.router)
-    app.include_router(streams.router)
-    app.include_router(status.router)
+    for part in (predictions, streams, status, inference_protocol, pages):
+        app.include_router(part.router)
     answer_errors_as_problems(app)
-    return app
+    complete_openapi(app)
 
-
-def serve(settings: Settings) -> None:
-    """Runs until stopped, or raises whatever kept the models from loading."""
-    service = Service(settings)
-    server = uvicorn.Server(
-        uvicorn.Config(
-            create_app(service),
-            host=settings.host,
-            port=settings.port,
-            timeout_keep_alive=settings.keep_alive,
-            ws_max_size=min(settings.max_body_bytes, _LARGEST_STREAMED_FRAME),
-            # Pictures are compressed already.
-            ws_per_message_deflate=False,
-            log_config=None,
-            access_log=False,
-            server_header=False,
+    # Each wraps those before it, so the gate's refusals carry CORS headers, and a preflight never meets the gate.
+    app.add_middleware(Gate, service)
+    if service.settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=service.settings.cors_origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After", "Server-Timing", "X-Request-ID", "Inference-Header-Content-Length"],
         )
-    )
-
-    def stop_unless_ready(_started: object) -> None:
-        if not service.ready:
-            server.should_exit = True
-
-    service.started.add_done_callback(stop_unless_ready)
-    server.run()
-    if service.started.done():
-        service.started.result()
+    app.add_middleware(Tracing)
+    return app

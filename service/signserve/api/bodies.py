@@ -25,6 +25,7 @@ from signserve.recognition.result import FrameRate, Options
 Item = Any
 Seconds = Annotated[float, Field(ge=0, le=1e11)]
 
+_MOST_JSON_VALUES = 200_000
 _URL_SAFE_TO_STANDARD = bytes.maketrans(b"-_", b"+/")
 
 
@@ -37,7 +38,7 @@ class _Timing(BaseModel):
 def single_source(body: bytes) -> Source:
     match _opening(body):
         case b"{" | b"[":
-            return source_of(_json(body))
+            return source_of(parse_json(body))
         case b"-":
             files, fps = _form(body)
             return files[0] if len(files) == 1 else FrameList(files, _timing({"fps": fps}).fps)
@@ -48,7 +49,7 @@ def streamed_frame(message: bytes | str) -> tuple[Still, float | None]:
     """The frame and its time, if it has one."""
     if isinstance(message, bytes):
         return message, None
-    document = _json(message)
+    document = parse_json(message)
     if not isinstance(document, dict) or not document.keys() & {"image", "hands"}:
         raise InvalidRequestError(
             'Send a binary image, {"image": base64}, a `hands` body, {"type": "reset"} or {"type": "flush"}.'
@@ -63,16 +64,20 @@ def batch_items(body: bytes, max_items: int) -> list[Item]:
     items = None
     match _opening(body):
         case b"{":
-            document = _json(body)
+            document = parse_json(body)
             _refuse_misplaced_options(document)
             items = document.get("items")
         case b"-":
             items, _ = _form(body)
     if not isinstance(items, list) or not items:
         raise InvalidRequestError('A batch is repeated multipart `file` parts, or {"items": [{"image": …}, …]}.')
-    if len(items) > max_items:
-        raise TooLargeError(f"{len(items)} items is over the limit of {max_items} (--max-batch-items).")
+    check_batch_size(len(items), max_items)
     return items
+
+
+def check_batch_size(count: int, max_items: int) -> None:
+    if count > max_items:
+        raise TooLargeError(f"{count} items is over the limit of {max_items} (--max-batch-items).")
 
 
 def source_of(item: Item) -> Source:
@@ -82,14 +87,14 @@ def source_of(item: Item) -> Source:
     _refuse_misplaced_options(given)
     match [name for name in ("image", "hands", "clip", "frames") if name in given]:
         case ["image" | "clip" as name]:
-            return _base64(name, given[name])
+            return from_base64(name, given[name])
         case ["frames"]:
             if not isinstance(given["frames"], list):
                 raise InvalidRequestError("`frames` must be a list of images in base64.")
             timing = _timing(given)
             if timing.fps and timing.times_s:
                 raise InvalidRequestError("Give `fps` or `times_s`, not both.")
-            frames = [_base64(f"frames.{index}", each) for index, each in enumerate(given["frames"])]
+            frames = [from_base64(f"frames.{index}", each) for index, each in enumerate(given["frames"])]
             return FrameList(frames, timing.fps, timing.times_s)
         case ["hands"]:
             try:
@@ -109,11 +114,18 @@ def _opening(body: bytes) -> bytes:
     return body[:256].lstrip(b"\xef\xbb\xbf \t\r\n")[:1]
 
 
-def _json(body: bytes | str) -> Any:
+def parse_json(body: bytes | str) -> Any:
+    # Parsing holds the interpreter's lock, and a body of nothing but tiny values would stall every other request.
+    if len(body) > _MOST_JSON_VALUES and _count_commas(body) > _MOST_JSON_VALUES:
+        raise TooLargeError(f"The JSON is over the limit of {_MOST_JSON_VALUES:,} values.")
     try:
         return json.loads(body)
     except (ValueError, RecursionError) as error:
         raise MalformedBodyError(f"The JSON is not valid: {error}.") from None
+
+
+def _count_commas(body: bytes | str) -> int:
+    return body.count(",") if isinstance(body, str) else body.count(b",")
 
 
 def _timing(fields: dict[str, Any]) -> _Timing:
@@ -133,7 +145,7 @@ def _form(body: bytes) -> tuple[list[bytes], bytes | None]:
     return files, next((part.content for name, part in parts if name == "fps"), None)
 
 
-def _base64(name: str, text: object) -> bytes:
+def from_base64(name: str, text: object) -> bytes:
     if not isinstance(text, str):
         raise InvalidRequestError(f"`{name}` must be a string: the file's bytes in base64.")
     try:

@@ -1,18 +1,22 @@
-"""Errors as RFC 9457 problem details."""
+"""Errors as RFC 9457 problem details, or in the Open Inference Protocol's own form."""
 
+import json
 import logging
-from collections.abc import Mapping
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
+from starlette.routing import get_route_path  # type: ignore[attr-defined]
+from starlette.types import Scope
 
-from signserve.errors import NotReadyError, SignserveError
+from signserve.api.logs import current_visit
+from signserve.errors import SignserveError
 
 log = logging.getLogger(__name__)
 
 PROBLEM_TYPE = "application/problem+json"
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}, 503: {"Retry-After": "2"}}
 
 
 class Problem(BaseModel):
@@ -40,22 +44,33 @@ class Problem(BaseModel):
 
 
 def contained_problem(error: Exception, what: str) -> Problem:
-    """For an error that fails one item or frame and goes no further, so that the server would never log it."""
+    """For an error that goes no further, so that the server would never log it."""
     if not isinstance(error, SignserveError):
         log.error("%s failed", what, exc_info=error)
     return Problem.of(error)
 
 
 def answer_errors_as_problems(app: FastAPI) -> None:
-    for kind in (SignserveError, HTTPException, Exception):
-        app.add_exception_handler(kind, _respond)
+    async def respond(request: Request, error: Exception) -> Response:
+        return error_response(request.scope, error)
+
+    for kind in (SignserveError, HTTPException):
+        app.add_exception_handler(kind, respond)
 
 
-async def _respond(_request: Request, error: Exception) -> Response:
-    headers: Mapping[str, str] | None = None
-    if isinstance(error, HTTPException):
-        headers = error.headers
-    elif isinstance(error, NotReadyError):
-        headers = {"Retry-After": "2"}
+def speaks_v2(scope: Scope) -> bool:
+    return f"{get_route_path(scope)}/".startswith("/v2/")
+
+
+def v2_status(status: int) -> int:
+    """That protocol has one status for whatever is wrong with a request's content."""
+    return 400 if status in (415, 422) else status
+
+
+def error_response(scope: Scope, error: Exception) -> Response:
     problem = Problem.of(error)
-    return Response(problem.model_dump_json(), problem.status, headers, PROBLEM_TYPE)
+    current_visit.get().note(None, problem.code)
+    headers = error.headers if isinstance(error, HTTPException) else _HEADERS.get(problem.status)
+    if not speaks_v2(scope):
+        return Response(problem.model_dump_json(), problem.status, headers, PROBLEM_TYPE)
+    return Response(json.dumps({"error": problem.detail}), v2_status(problem.status), headers, "application/json")

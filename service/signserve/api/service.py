@@ -1,63 +1,84 @@
 """The running service: its models, its threads and its metrics. It knows nothing of HTTP."""
 
 import asyncio
+import gc
 import logging
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
-from typing import TypeVar, get_args
 
+from signserve.api.access import Keys
+from signserve.api.holdings import Holdings
+from signserve.api.lanes import Lane
 from signserve.api.metrics import Metrics
-from signserve.errors import NotReadyError, TooManyStreamsError
+from signserve.errors import DrainingError, NotReadyError, TooManyStreamsError
 from signserve.recognition.model import Model
-from signserve.recognition.pipeline import Pipeline, Source, kind_of
+from signserve.recognition.pipeline import Pipeline
 from signserve.recognition.registry import Registry
-from signserve.recognition.result import Options, Result
-from signserve.recognition.stopwatch import Stopwatch
 from signserve.runtime import open_runtime
 from signserve.settings import Settings
-from signserve.store.checkpoint import StoredVersion
-from signserve.store.manifest import Kind
 
 log = logging.getLogger(__name__)
 
-Answer = TypeVar("Answer")
-
 _LONGEST_WAIT_FOR_START_S = 60
+_POLL_S = 0.5
+# Where each lane's estimate of a job starts.
+_USUAL_FRAME_S, _USUAL_CLIP_S = 0.012, 1.0
 
 
 class Service:
-    """Building one checks the settings; `start` loads the networks in the background."""
+    """Building one checks the settings; `start` loads the networks and then watches the store, in the background."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, cores: int | None = None) -> None:
         self.settings = settings
-        self.metrics = Metrics()
-        self._runtime = open_runtime(settings.device, settings.cache_dir, self.metrics.batch_size.observe)
-        self.registry = Registry(settings, self._runtime, self._record_load)
+        self.keys = Keys(settings)
+        metrics = self.metrics = Metrics()
+        self._runtime = open_runtime(settings.device, settings.cache_dir, metrics.batch_size.observe, cores)
+        self.registry = Registry(settings, self._runtime, metrics.load_failures.inc)
+        self.holdings = Holdings(settings.max_held_bytes, metrics.held_bytes)
+
+        threads = self.concurrency = self._runtime.concurrency
+        depth, most = metrics.queue_depth, settings.max_queue
         # Apart, so that a frame never waits for a long clip to end.
-        self._pools = {
-            kind: ThreadPoolExecutor(self._runtime.concurrency, f"signserve-{kind}s") for kind in get_args(Kind)
-        }
-        self._streams = 0
+        self.frames = Lane("frames", threads, most, settings.max_queue_seconds, _USUAL_FRAME_S, depth)
+        self.clips = Lane("clips", threads, most, settings.max_clip_queue_seconds, _USUAL_CLIP_S, depth)
+        self._loading = ThreadPoolExecutor(1, "signserve-loading")
+
         self.started: Future[Pipeline] = Future()
+        self.draining = False
+        # Requests for predictions that have been let in and not yet answered.
+        self.in_flight = 0
+        self._streams = 0
 
     def start(self) -> None:
-        self.started.set_running_or_notify_cancel()
-        # A daemon, so that Ctrl-C need not wait for a first download.
-        threading.Thread(target=self._load, name="signserve-start", daemon=True).start()
+        if not (self.started.running() or self.started.done()):
+            self.started.set_running_or_notify_cancel()
+            # A daemon, so that Ctrl-C need not wait for a first download.
+            threading.Thread(target=self._load_and_watch, name="signserve-store", daemon=True).start()
 
     @property
-    def ready(self) -> bool:
+    def loaded(self) -> bool:
         return self.started.done() and self.started.exception() is None
+
+    def check_not_draining(self) -> None:
+        if self.draining:
+            raise DrainingError("The server is shutting down. Try again.")
+
+    def _check_loaded(self) -> None:
+        if not self.loaded:
+            raise NotReadyError("The models are still loading. Try again, or wait for /readyz.")
+
+    def check_ready(self) -> None:
+        self.check_not_draining()
+        self._check_loaded()
 
     async def wait_until_ready(self) -> None:
         """Someone who posts just after starting the server wants the answer, not a refusal."""
         if not self.started.done():
             await asyncio.wait([asyncio.wrap_future(self.started)], timeout=_LONGEST_WAIT_FOR_START_S)
-        if not self.ready:
-            raise NotReadyError("The models are still loading. Try again, or wait for /readyz.")
+        self._check_loaded()
 
     @property
     def pipeline(self) -> Pipeline:
@@ -65,46 +86,15 @@ class Service:
 
     async def model(self, reference: str) -> Model:
         await self.wait_until_ready()
-        return self.registry.loaded(reference) or await asyncio.to_thread(self.registry.load, reference)
-
-    async def predict(self, choose: Callable[[Kind], Model], unwrap: Callable[[], Source], options: Options) -> Result:
-        """`unwrap` takes the source out of its JSON or multipart, which is too slow for the event loop."""
-        watch = Stopwatch()
-
-        def read_unless_clip() -> Result | Source:
-            watch.lap("queue")
-            source = unwrap()
-            if kind_of(source) == "image":
-                return self.pipeline.predict(choose("image"), source, options, watch)
-            watch.lap("decode")
-            return source
-
-        def read_clip(source: Source) -> Result:
-            watch.lap("queue")
-            return self.pipeline.predict(choose("clip"), source, options, watch)
-
-        first = await self.run(read_unless_clip)
-        result = first if isinstance(first, Result) else await self.run(partial(read_clip, first), "clip")
-        self.metrics.count_result(result)
-        return result
-
-    async def run(self, work: Callable[[], Answer], kind: Kind = "image") -> Answer:
-        self.metrics.queue_depth.inc()
-
-        def dequeue() -> Answer:
-            self.metrics.queue_depth.dec()
-            return work()
-
-        job = self._pools[kind].submit(dequeue)
-        try:
-            return await asyncio.wrap_future(job)
-        finally:
-            # A stream that closes takes its waiting frame with it.
-            if job.cancel():
-                self.metrics.queue_depth.dec()
+        if model := self.registry.loaded(reference, with_canary=True):
+            return model
+        model = await asyncio.wrap_future(self._loading.submit(self.registry.load, reference))
+        self._measure()
+        return model
 
     @contextmanager
     def stream_place(self) -> Iterator[None]:
+        self.check_not_draining()
         if self._streams >= self.settings.max_streams:
             raise TooManyStreamsError(
                 f"The server has its limit of {self.settings.max_streams} streams (--max-streams). Try again later."
@@ -116,18 +106,29 @@ class Service:
         finally:
             self._streams -= 1
 
-    def _load(self) -> None:
+    def _load_and_watch(self) -> None:
         try:
             pipeline = Pipeline(self.settings, self._runtime)
+            # All this lives as long as the process. Left out of collections, it makes them too short to notice.
+            gc.freeze()
             self.registry.load_defaults()
+            self._measure()
         except Exception as error:
             self.started.set_exception(error)
-        else:
-            log.info("Ready")
-            self.started.set_result(pipeline)
+            return
+        log.info("Ready")
+        self.started.set_result(pipeline)
+        # Polled, since network mounts and swapped symlinks send no notice of a change.
+        while not self.draining:
+            time.sleep(_POLL_S)
+            try:
+                self.keys.refresh()
+                self.registry.refresh()
+                self._measure()
+            except Exception:
+                log.exception("The store could not be checked for changes")
+                time.sleep(10 * _POLL_S)
 
-    def _record_load(self, version: StoredVersion, succeeded: bool) -> None:
-        if succeeded:
-            self.metrics.model_info.labels(version.name, version.number, self._runtime.device).set(1)
-        else:
-            self.metrics.load_failures.inc()
+    def _measure(self) -> None:
+        identities = [model.identity for model in self.registry.alive()]
+        self.metrics.show_state(identities, self._runtime.device, self._runtime.device_memory())

@@ -3,15 +3,14 @@
 import asyncio
 
 from fastapi import APIRouter, Request, Response
-from prometheus_client.exposition import choose_encoder
+from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel
 
 from signserve.api import schema
 from signserve.api.service import Service
-from signserve.errors import NotReadyError
-from signserve.recognition.registry import ModelInfo
+from signserve.recognition.model_info import ModelInfo
 
-router = APIRouter(responses=schema.PROBLEMS)
+router = APIRouter(tags=["Status"])
 
 
 class ModelList(BaseModel):
@@ -22,18 +21,20 @@ class Health(BaseModel):
     status: str
 
 
-@router.get("/v1/models")
+@router.get("/v1/models", openapi_extra=schema.operation(schema.MODEL_ERRORS))
 async def list_models(request: Request) -> ModelList:
+    """Every model that is served."""
     service: Service = request.app.state.service
     await service.wait_until_ready()
     return ModelList(models=await asyncio.to_thread(service.registry.describe_all))
 
 
-@router.get("/v1/models/{model}")
-async def show_model(request: Request, model: str) -> ModelInfo:
+@router.get("/v1/models/{model}", openapi_extra=schema.operation(schema.MODEL_ERRORS, "model"))
+async def show_model(request: Request) -> ModelInfo:
+    """One model's labels, accuracy and versions."""
     service: Service = request.app.state.service
     await service.wait_until_ready()
-    return await asyncio.to_thread(service.registry.describe, model)
+    return await asyncio.to_thread(service.registry.describe, request.path_params["model"])
 
 
 @router.get("/healthz")
@@ -42,16 +43,15 @@ async def alive() -> Health:
     return Health(status="alive")
 
 
-@router.get("/readyz")
+@router.get("/readyz", openapi_extra=schema.operation(schema.PROBE_ERRORS))
 async def ready(request: Request) -> Health:
-    """200 once the models are loaded and warm."""
-    if not request.app.state.service.ready:
-        raise NotReadyError("The models are still loading.")
+    """200 once the models are loaded and warm, and until the server drains. Overload does not change it."""
+    request.app.state.service.check_ready()
     return Health(status="ready")
 
 
-@router.get("/metrics", response_class=Response)
+@router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(request: Request) -> Response:
     """For Prometheus."""
-    encode, content_type = choose_encoder(request.headers.get("accept", ""))
-    return Response(encode(request.app.state.service.metrics.registry), headers={"Content-Type": content_type})
+    text, content_type = request.app.state.service.metrics.exposition(request.headers.get("accept", ""))
+    return Response(text, headers={"Content-Type": content_type})

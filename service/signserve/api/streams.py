@@ -8,8 +8,10 @@ from typing import Literal
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from pydantic import BaseModel, Field, ValidationError
 
+from signserve.api.access import check_origin
 from signserve.api.bodies import streamed_frame
 from signserve.api.inbox import Command, Inbox, ReceivedFrame
+from signserve.api.logs import current_visit
 from signserve.api.problems import Problem, contained_problem
 from signserve.api.service import Service
 from signserve.errors import IdleStreamError, SignserveError
@@ -51,16 +53,22 @@ async def stream(socket: WebSocket, model: str) -> None:
     await socket.accept(_SUBPROTOCOL if _SUBPROTOCOL in socket.scope["subprotocols"] else None)
     with suppress(WebSocketDisconnect):
         try:
+            check_origin(socket, service.settings.cors_origins)
+            service.keys.check(socket)
             with service.stream_place():
                 loaded = await service.model(model)
+                current_visit.get().note(loaded.identity, None)
                 session = Stream(service.pipeline, loaded, Options.parse(dict(socket.query_params)))
                 await _Connection(socket, service, loaded, session).run()
         except SignserveError as error:
+            current_visit.get().note(None, error.code)
             service.metrics.count_error(None, error.code, "stream")
             with suppress(TimeoutError):
                 async with asyncio.timeout(5):
                     await socket.send_text(StreamError(error=Problem.of(error)).model_dump_json())
                     await socket.close(_TRY_AGAIN_LATER if error.status == 503 else 4000 + error.status, error.code)
+        finally:
+            service.holdings.release(socket)
 
 
 class _Connection:
@@ -94,6 +102,8 @@ class _Connection:
             if message["type"] == "websocket.disconnect":
                 raise WebSocketDisconnect
             content = message.get("text") or message.get("bytes") or b""
+            # One frame is being read while the next waits.
+            self._service.holdings.hold(self._socket, 2 * len(content))
             await self._inbox.put(_command(content) or ReceivedFrame(next(numbers), content))
 
     async def _answer(self) -> None:
@@ -102,9 +112,9 @@ class _Connection:
             if isinstance(message, ReceivedFrame):
                 await self._send(await self._read(message))
             elif message == "flush":
-                await self._send(await self._service.run(lambda: self._session.flush(Stopwatch())))
+                await self._send(await self._service.frames.run(lambda: self._session.flush(Stopwatch())))
             else:
-                await self._service.run(self._session.reset)
+                await self._service.frames.run(self._session.reset)
 
     async def _read(self, frame: ReceivedFrame) -> StreamResult | StreamError:
         def work() -> StreamResult:
@@ -113,7 +123,7 @@ class _Connection:
             return self._session.read(still, frame.number, time_s, frame.arrived_s, frame.watch)
 
         try:
-            result = await self._service.run(work)
+            result = await self._service.frames.run(work)
         except Exception as error:
             problem = contained_problem(error, "A streamed frame")
             self._service.metrics.count_error(self._model.identity, problem.code, "stream")

@@ -26,9 +26,10 @@ app.add_typer(models.app, name="models")
 
 def main() -> None:
     logging.basicConfig(format="%(message)s")
-    for ours in ("signserve", "uvicorn"):
-        logging.getLogger(ours).setLevel(logging.INFO)
+    logging.getLogger("signserve").setLevel(logging.INFO)
     try:
         app(prog_name="signserve")
     except SignserveError as error:
+        # The server's log is written in the background, and the error should come last.
+        logging.shutdown()
         sys.exit(f"Error: {error}")

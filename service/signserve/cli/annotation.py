@@ -1,5 +1,6 @@
 """Draws a result on its picture."""
 
+import unicodedata
 from itertools import count
 from pathlib import Path
 
@@ -27,12 +28,19 @@ def save_annotated(frame: Frame, result: Result, caption: str, folder: Path, ste
         for point in points.tolist():
             draw.circle(point, stroke, fill="white")
     size = max(12, image.width // 22)
-    draw.text((size / 2, size / 3), caption, read_colour, font_size=size, stroke_width=2, stroke_fill="black")
+    draw.text(
+        (size / 2, size / 3), _in_ascii(caption), read_colour, font_size=size, stroke_width=2, stroke_fill="black"
+    )
     try:
         folder.mkdir(parents=True, exist_ok=True)
         image.save(_unused_path(folder, stem), quality=90)
     except OSError as error:
         raise SetupError(f"Cannot save into {folder}: {error.strerror}.") from None
+
+
+def _in_ascii(text: str) -> str:
+    """Pillow's own font has no Arabic or Bangla, so such letters are written by name."""
+    return "".join(each if each.isascii() else f"[{unicodedata.name(each, '?').title()}]" for each in text)
 
 
 def _unused_path(folder: Path, stem: str) -> Path:

@@ -1,4 +1,4 @@
-"""`signserve models`: looking at the store, and adding to it without training."""
+"""`signserve models`: looking at the store, routing its versions, and adding to it without training."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Exit, Option, Typer
 
 from signserve.cli.options import CacheDir, Device, ModelStore
-from signserve.errors import CheckpointError
+from signserve.errors import CheckpointError, SetupError
 
 if TYPE_CHECKING:
     from signserve.store.checkpoint import StoredVersion
 
-app = Typer(help="Look at the model store, or import into it.", no_args_is_help=True)
+app = Typer(help="Look at the model store, promote a version, or import one.", no_args_is_help=True)
 
 
 @app.command("list")
@@ -32,11 +32,37 @@ def list_models(model_store: ModelStore = None) -> None:
 @app.command()
 def show(model: Annotated[str, Argument(metavar="NAME[:VERSION]")], model_store: ModelStore = None) -> None:
     """Print a version's manifest."""
-    from signserve.store.repository import default_candidates
+    from signserve.store.routing import default_candidates, read_routing
 
     versions = _versions(model_store, model)
-    version = versions[0] if ":" in model else default_candidates(versions)[0]
+    version = versions[0] if ":" in model else default_candidates(versions, read_routing(versions))[0]
     print(version.read_manifest().model_dump_json(indent=2))
+
+
+@app.command()
+def promote(
+    model: Annotated[str, Argument(metavar="NAME:VERSION")],
+    share: Annotated[
+        float | None, Option(help="Give it only this fraction of the traffic, beside the present default.")
+    ] = None,
+    model_store: ModelStore = None,
+) -> None:
+    """Make a version the default, or a canary. Running servers follow within seconds."""
+    from signserve.settings import Settings
+    from signserve.store import routing
+    from signserve.store.repository import Repository, look_up
+
+    repository = Repository.for_reading(Settings.from_options(model_store=model_store).model_store)
+    name, version = look_up(repository.models(), model)
+    if not version:
+        raise SetupError(f"Name the version too, as in {name}:1.")
+    if share is not None and not 0 <= share <= 1:
+        raise SetupError("--share is a fraction from 0 to 1, such as 0.1.")
+    if not (versions := repository.own_versions(name)):
+        raise SetupError(f"{name} is bundled, and not in the store. Name yours with --model-store.")
+    written = routing.promote(versions, version, share)
+    canary = f", and {written.canary.share:.0%} of its requests by {version}" if written.canary else ""
+    print(f"{name} is now answered by version {written.default}{canary}.")
 
 
 @app.command()

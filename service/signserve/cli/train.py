@@ -17,7 +17,8 @@ def train(
         list[str] | None, Option(metavar="NAME", help="Replace the recipe's backbone. Give one for each that it has.")
     ] = None,
     hold_out: Annotated[
-        list[str] | None, Option(metavar="GROUP", help="Keep a group out of everything, and score on it.")
+        list[str] | None,
+        Option(metavar="GROUP", help="Keep a group out of everything, and score on it. It may hold a *."),
     ] = None,
     model_store: ModelStore = None,
     device: Device = None,

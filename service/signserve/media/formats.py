@@ -27,6 +27,11 @@ _PATTERN = re.compile(
 )
 
 
+def is_video(data: bytes) -> bool:
+    match = _PATTERN.match(data)
+    return bool(match and match.lastgroup in VIDEO_FORMATS)
+
+
 def file_format(data: bytes) -> str:
     if not data:
         raise EmptyBodyError(f"The file is empty. Send an image ({_IMAGES}) or a clip ({CLIPS}).")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from signserve.errors import InvalidRequestError
+from signserve.errors import CheckpointError, InvalidRequestError
 from signserve.hands import Hand
 from signserve.hands.take import Take
 from signserve.media.frame import Frame, Picture
@@ -54,6 +54,9 @@ class Model:
         runners = runtime.load([voter_blueprint(checkpoint, voter) for voter in self._voters.values()])
         self.runners = dict(zip(self._voters, runners, strict=True))
         self._for_landmarks = self.manifest.landmark_calibration
+        for runner, voter in zip(runners, self._voters.values(), strict=True):
+            if not np.isfinite(runner(*(branch.feature.input.example(1)[0] for branch in voter.branches))[0]).all():
+                raise CheckpointError(f"The network of {voter.name} answers with NaN or infinity.")
 
     def calibration_for(self, picture: Picture) -> Calibration:
         if isinstance(picture, Frame):

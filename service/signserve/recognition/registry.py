@@ -1,169 +1,142 @@
 """The models being served, as against those on disk."""
 
 import logging
-import threading
 from collections.abc import Callable
-from typing import Literal
+from contextlib import suppress
 
-from pydantic import BaseModel, Field
-
-from signserve.errors import CheckpointError, ModelNotFoundError, SetupError
+from signserve.errors import CheckpointError, ModelNotFoundError, SetupError, SignserveError
 from signserve.recognition.defaults import choose_defaults
+from signserve.recognition.loader import Loader
 from signserve.recognition.model import Model
-from signserve.recognition.result import ModelId
+from signserve.recognition.model_info import ModelInfo, describe
+from signserve.recognition.routes import Route, find_route
 from signserve.runtime import Runtime
 from signserve.settings import Settings
 from signserve.store.checkpoint import StoredVersion
-from signserve.store.manifest import Accuracy, Kind, Manifest
-from signserve.store.repository import Repository, default_candidates, look_up
+from signserve.store.repository import Repository, look_up
+from signserve.store.routing import default_candidates, read_routing
+from signserve.store.survey import Survey
 
 log = logging.getLogger(__name__)
 
-Accepted = Literal["image", "landmarks", "clip"]
-LoadObserver = Callable[[StoredVersion, bool], None]
-
-
-class VersionInfo(BaseModel):
-    version: int
-    state: Literal["ready", "available", "failed"] = Field(description="`available` loads on first request.")
-    error: str | None
-    sha256: str | None
-    source: Literal["bundled", "store"]
-
-
-class ModelInfo(BaseModel):
-    """Describes the default version. If no version can be served, `error` says why."""
-
-    name: str
-    kind: Kind | None = None
-    accepts: list[Accepted] = []
-    labels: list[str] = []
-    threshold: float | None = None
-    device: str
-    engines: dict[str, str] = Field({}, description="How each of its networks really runs.")
-    accuracy: Accuracy | None = None
-    default_version: int | None = None
-    error: str | None = None
-    versions: list[VersionInfo]
-
 
 class Registry:
-    """Building one checks the settings against the store; `load_defaults` does the slow part."""
+    """Building one checks the settings against the store; `load_defaults` does the slow part.
 
-    def __init__(
-        self, settings: Settings, runtime: Runtime, on_load: LoadObserver = lambda version, succeeded: None
-    ) -> None:
-        self._runtime = runtime
-        self._on_load = on_load
-        self._stored = Repository.for_reading(settings.model_store).models()
+    One thread at a time may call `refresh`. It replaces the dictionaries that others read, so they need no lock.
+    """
+
+    def __init__(self, settings: Settings, runtime: Runtime, on_failure: Callable[[], None] = lambda: None) -> None:
+        self._settings = settings
+        self._device = runtime.device
+        self._repository = Repository.for_reading(settings.model_store)
+        self._loader = Loader(runtime, settings.max_spare_versions, on_failure)
+        self._stored = self._repository.models()
         if settings.models:
             self._stored = _only(self._stored, settings.models)
         if not self._stored:
             raise SetupError("There is no model to serve. Name a store with --model-store.")
         self.defaults = choose_defaults(self._stored, settings)
-
-        self._loading = threading.Lock()
-        # A string in place of a model says why it cannot be served.
-        self._versions: dict[StoredVersion, Model | str] = {}
-        self._defaults: dict[str, Model | str] = {}
+        self._routes: dict[str, Route] = {}
+        self._applied = self._last_seen = {name: Survey.of(versions) for name, versions in self._stored.items()}
 
     def load_defaults(self) -> None:
-        defaults = [self._default(name) for name in self._stored]
-        if not any(isinstance(default, Model) for default in defaults):
-            raise SetupError(f"No model could be loaded. {' '.join(map(str, defaults))}")
+        likely = []
+        for versions in self._stored.values():
+            with suppress(CheckpointError):
+                likely.append(default_candidates(versions, read_routing(versions))[0])
+        self._loader.prepare(likely)
+        routes = [self._route(name) for name in self._stored]
+        if not any(route.default for route in routes):
+            raise SetupError(f"No model could be loaded. {' '.join(str(route.error) for route in routes)}")
 
-    def loaded(self, reference: str) -> Model | None:
+    def alive(self) -> list[Model]:
+        return self._loader.alive()
+
+    def loaded(self, reference: str, with_canary: bool = False) -> Model | None:
         """The model, if it can be had without waiting."""
         name, version = look_up(self._stored, reference)
-        found = self._versions.get(version) if version else self._defaults.get(name)
-        return found if isinstance(found, Model) else None
+        route = self._routes.get(name)
+        if not version:
+            return route.pick(with_canary) if route else None
+        if route and (model := route.serving(version.number)):
+            return model
+        if model := self._loader.loaded(version):
+            self._loader.keep_spare(version, model)
+        elif failure := self._loader.failure(version):
+            raise CheckpointError(failure)
+        return model
 
-    def load(self, reference: str) -> Model:
+    def load(self, reference: str, with_canary: bool = False) -> Model:
+        if model := self.loaded(reference, with_canary):
+            return model
         name, version = look_up(self._stored, reference)
-        found = self._load(version) if version else self._default(name)
-        if isinstance(found, str):
-            raise CheckpointError(found)
-        return found
+        if not version:
+            return self._route(name).pick(with_canary)
+        model = self._loader.load(version)
+        self._loader.keep_spare(version, model)
+        return model
 
     def describe_all(self) -> list[ModelInfo]:
-        return [self.describe(name) for name in self._stored]
+        return [self._describe(versions, None) for versions in self._stored.values()]
 
     def describe(self, reference: str) -> ModelInfo:
-        name, version = look_up(self._stored, reference)
-        default = self._default(name)
-        model = self._load(version) if version else default
-        info = ModelInfo(
-            name=name,
-            device=self._runtime.device,
-            default_version=default.identity.version if isinstance(default, Model) else None,
-            versions=[self._describe_version(each) for each in self._stored[name]],
-        )
-        if isinstance(model, str):
-            info.error = model
-            return info
-        info.kind = model.manifest.kind
-        info.accepts = _accepts(model.manifest)
-        info.labels = model.signs
-        info.threshold = model.manifest.calibrations[0].threshold
-        info.engines = {voter: runner.engine for voter, runner in model.runners.items()}
-        info.accuracy = model.manifest.accuracy
-        return info
+        stored = self._stored
+        name, version = look_up(stored, reference)
+        return self._describe(stored[name], version)
 
-    def _describe_version(self, version: StoredVersion) -> VersionInfo:
-        found = self._versions.get(version)
-        try:
-            sha256 = (found.manifest if isinstance(found, Model) else version.read_manifest()).sha256
-        except CheckpointError as error:
-            sha256, found = None, str(error)
-        return VersionInfo(
-            version=version.number,
-            state="available" if found is None else "failed" if isinstance(found, str) else "ready",
-            error=found if isinstance(found, str) else None,
-            sha256=sha256,
-            source="bundled" if version.bundled else "store",
-        )
+    def refresh(self) -> None:
+        """Acts on a model's files once two calls have found them alike, so that a copy in progress is left alone."""
+        if self._settings.model_store and not self._settings.model_store.is_dir():
+            # A mount that has gone away is no order to stop serving.
+            return
+        wanted = self._settings.models
+        seen = {name: Survey.of(each) for name, each in self._repository.models().items() if name in (wanted or [name])}
+        settled = [name for name in sorted(seen | self._applied) if seen.get(name) == self._last_seen.get(name)]
+        self._last_seen = seen
+        for name in settled:
+            if name in seen and seen[name] != self._applied.get(name):
+                self._update(name, seen[name].versions)
+                self._applied = self._applied | {name: seen[name]}
+            elif name not in seen and not wanted:
+                self._remove(name)
+        self._loader.free_all_but([model for route in self._routes.values() for model in (route.default, route.canary)])
 
-    def _default(self, name: str) -> Model | str:
-        if name not in self._defaults:
-            versions = self._stored[name]
-            try:
-                self._defaults[name] = self._first_that_loads(default_candidates(versions))
-            except CheckpointError as error:
-                self._defaults[name] = self._failed(versions[-1], error)
-        return self._defaults[name]
+    def _describe(self, versions: list[StoredVersion], version: StoredVersion | None) -> ModelInfo:
+        return describe(versions, version, self._routes.get(versions[0].name, Route()), self._loader, self._device)
 
-    def _first_that_loads(self, versions: list[StoredVersion]) -> Model | str:
-        for version in versions:
-            if isinstance(model := self._load(version), Model):
-                return model
-        return self._versions[versions[0]]
+    def _route(self, name: str) -> Route:
+        if name not in self._routes:
+            self._routes = self._routes | {name: find_route(self._stored[name], Route(), self._loader)}
+        return self._routes[name]
 
-    def _load(self, version: StoredVersion) -> Model | str:
-        with self._loading:
-            if version not in self._versions:
-                identity = ModelId(name=version.name, version=version.number)
-                try:
-                    self._versions[version] = Model(identity, version.read(), self._runtime)
-                except CheckpointError as error:
-                    self._versions[version] = self._failed(version, error)
-                else:
-                    log.info("Loaded %s on %s", version, self._runtime.device)
-                    self._on_load(version, True)
-            return self._versions[version]
+    def _update(self, name: str, versions: list[StoredVersion]) -> None:
+        self._loader.reconsider(name, versions)
+        route = find_route(versions, self._routes.get(name, Route()), self._loader)
+        # One that still answers, for want of a sound successor, stays listed though its files are gone.
+        numbers = {version.number for version in versions}
+        kept = [
+            each for each in self._stored.get(name, []) if each.number not in numbers and route.serving(each.number)
+        ]
+        self._routes = self._routes | {name: route}
+        self._publish(self._stored | {name: sorted(versions + kept, key=lambda version: version.number)})
+        if route.default:
+            canary = f", and {route.share:.0%} by version {route.canary.identity.version}" if route.canary else ""
+            log.info("%s is answered by version %d%s", name, route.default.identity.version, canary)
 
-    def _failed(self, version: StoredVersion, error: CheckpointError) -> str:
-        reason = f"{version} cannot be served. {error}"
-        log.error("%s", reason)
-        self._on_load(version, False)
-        return reason
+    def _remove(self, name: str) -> None:
+        self._loader.reconsider(name, [])
+        self._applied = {each: survey for each, survey in self._applied.items() if each != name}
+        self._stored = {each: versions for each, versions in self._stored.items() if each != name}
+        self._routes = {each: route for each, route in self._routes.items() if each != name}
+        self._publish(self._stored)
+        log.info("%s has left the store", name)
 
-
-def _accepts(manifest: Manifest) -> list[Accepted]:
-    """A clip model takes landmarks only in a stream."""
-    accepted: list[Accepted] = ["image"] if manifest.kind == "image" else []
-    if manifest.landmark_calibration:
-        accepted.append("landmarks")
-    return [*accepted, "clip"]
+    def _publish(self, stored: dict[str, list[StoredVersion]]) -> None:
+        self._stored = dict(sorted(stored.items()))
+        # If a default that was named has gone, its requests get the 404 that says so.
+        with suppress(SignserveError, StopIteration):
+            self.defaults = choose_defaults(self._stored, self._settings)
 
 
 def _only(stored: dict[str, list[StoredVersion]], references: tuple[str, ...]) -> dict[str, list[StoredVersion]]:
@@ -171,6 +144,6 @@ def _only(stored: dict[str, list[StoredVersion]], references: tuple[str, ...]) -
     for reference in references:
         name, version = look_up(stored, reference)
         if version:
-            raise ModelNotFoundError(f"--models takes names. Pin {reference} in {name}/routing.json instead.")
+            raise ModelNotFoundError(f"--models takes names. Pin {reference} with `signserve models promote` instead.")
         chosen[name] = stored[name]
     return chosen

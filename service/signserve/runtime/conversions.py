@@ -12,6 +12,8 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+from filelock import FileLock
+
 from signserve.cache import source_digest, unwritable_cache
 from signserve.errors import CheckpointError
 from signserve.runtime.interface import Blueprint
@@ -28,14 +30,17 @@ def converted(blueprints: Sequence[Blueprint], cache_dir: Path) -> list[Path]:
     if missing:
         log.info("Converting %d network(s) for this CPU; the result is cached", len(missing))
         try:
-            _convert(missing, cache_dir)
+            cache_dir.mkdir(parents=True, exist_ok=True)
+            # Every worker sees a new version at once. One converts it, and the others find it done.
+            with FileLock(cache_dir / ".lock"):
+                if missing := {folder: each for folder, each in missing.items() if not folder.exists()}:
+                    _convert(missing, cache_dir)
         except OSError as error:
             raise unwritable_cache(error) from None
     return [folder / "model.xml" for folder in folders]
 
 
 def _convert(jobs: dict[Path, Blueprint], cache_dir: Path) -> None:
-    cache_dir.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache_dir.absolute(), prefix=".") as scratch:
         drafts = {Path(scratch, folder.name): blueprint for folder, blueprint in jobs.items()}
         child = subprocess.run(
@@ -49,12 +54,7 @@ def _convert(jobs: dict[Path, Blueprint], cache_dir: Path) -> None:
             last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise CheckpointError(f"The network cannot be converted: {last_words or child.returncode}")
         for draft, folder in zip(drafts, jobs, strict=True):
-            try:
-                draft.rename(folder)
-            except OSError:
-                # Another process may have converted the same thing meanwhile.
-                if not folder.exists():
-                    raise
+            draft.rename(folder)
 
 
 def _key(blueprint: Blueprint) -> str:

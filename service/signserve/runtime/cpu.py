@@ -28,6 +28,12 @@ class CpuRuntime:
         paths = converted(blueprints, self._cache_dir)
         return [self._compile(blueprint, path) for blueprint, path in zip(blueprints, paths, strict=True)]
 
+    def prepare(self, blueprints: Sequence[Blueprint]) -> None:
+        converted(blueprints, self._cache_dir)
+
+    def device_memory(self) -> None:
+        return None
+
     def _compile(self, blueprint: Blueprint, path: Path) -> Runner:
         precision = "bf16" if self._has_bf16 and not blueprint.full_precision else "f32"
         config = {

@@ -31,6 +31,12 @@ class CudaRuntime:
     def load(self, blueprints: Sequence[Blueprint]) -> list[Runner]:
         return [BatchedRunner(each, self.device, self._batcher, capture_graph) for each in blueprints]
 
+    def prepare(self, blueprints: Sequence[Blueprint]) -> None:
+        """Each network is captured as it is loaded."""
+
+    def device_memory(self) -> int:
+        return torch.cuda.memory_reserved(self.device)
+
 
 def capture_graph(step: Step) -> Step:
     # cuDNN chooses its kernels and workspaces on first use, which must happen outside the capture.

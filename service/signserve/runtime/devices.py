@@ -1,15 +1,17 @@
 """Chooses the runtime for a `--device`."""
 
 import ctypes
-import os
 import sys
 from pathlib import Path
 
 from signserve.errors import SetupError
 from signserve.runtime.interface import BatchObserver, Runtime
+from signserve.runtime.resources import usable_cores
 
 
-def open_runtime(device: str, cache_dir: Path, on_batch: BatchObserver = lambda size: None) -> Runtime:
+def open_runtime(
+    device: str, cache_dir: Path, on_batch: BatchObserver = lambda size: None, cores: int | None = None
+) -> Runtime:
     # Each branch imports its own backend: a CPU start must not pay for torch, nor a GPU for OpenVINO.
     if device != "cpu":
         index = int(device.partition(":")[2] or 0)
@@ -25,18 +27,20 @@ def open_runtime(device: str, cache_dir: Path, on_batch: BatchObserver = lambda 
             )
     from signserve.runtime.cpu import CpuRuntime
 
-    return CpuRuntime(cache_dir / "openvino", _count_cores(), on_batch)
+    return CpuRuntime(cache_dir / "openvino", cores or usable_cores(), on_batch)
 
 
-def _count_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def has_cuda_driver() -> bool:
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
 
 
 def _count_gpus() -> int:
-    try:
-        # Without the driver there is no GPU, and no need to spend seconds importing torch to hear it.
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
+    # Without the driver there is no GPU, and no need to spend seconds importing torch to hear it.
+    if not has_cuda_driver():
         return 0
     import torch
 

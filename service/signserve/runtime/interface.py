@@ -63,3 +63,9 @@ class Runtime(Protocol):
 
     def load(self, blueprints: Sequence[Blueprint]) -> list[Runner]:
         """A warm runner for each blueprint."""
+
+    def prepare(self, blueprints: Sequence[Blueprint]) -> None:
+        """Does at one go whatever would be slower to do for each as it is loaded."""
+
+    def device_memory(self) -> int | None:
+        """The bytes that this process holds on a GPU."""

@@ -1,6 +1,7 @@
 """One version's folder."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,6 +46,11 @@ class StoredVersion:
         if hashlib.sha256(weights).hexdigest() != manifest.sha256:
             raise CheckpointError(f"{WEIGHTS_FILE} does not have the SHA-256 in its manifest. Copy the version again.")
         return Checkpoint(manifest, weights)
+
+    def is_whole(self) -> bool:
+        with suppress(CheckpointError):
+            return bool(self.read())
+        return False
 
     def _read(self, file_name: str) -> bytes:
         try:

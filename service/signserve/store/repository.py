@@ -5,9 +5,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
-
-from signserve.errors import CheckpointError, ModelNotFoundError, SetupError, describe_fields
+from signserve.errors import ModelNotFoundError, SetupError
 from signserve.store.checkpoint import CARD_FILE, MANIFEST_FILE, WEIGHTS_FILE, Checkpoint, StoredVersion
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -17,10 +15,6 @@ DEFAULT_STORE = Path("model_store")
 
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 _NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
-
-
-class _Routing(BaseModel):
-    default: int | None = None
 
 
 class Repository:
@@ -38,6 +32,10 @@ class Repository:
     def models(self) -> dict[str, list[StoredVersion]]:
         """Each model's versions, lowest first."""
         return dict(sorted((_scan(BUNDLED_STORE) | _scan(self._store)).items()))
+
+    def own_versions(self, name: str) -> list[StoredVersion]:
+        """Empty for a model that is only bundled."""
+        return _scan(self._store).get(name, [])
 
     def check_can_add(self, name: str) -> None:
         """Asked before training, so that an hour's work does not end with nowhere to go."""
@@ -63,20 +61,6 @@ class Repository:
             taken = [each.number for root in (BUNDLED_STORE, self._store) for each in _scan(root).get(name, [])]
             number = max(taken, default=0) + 1
             return StoredVersion(name, number, draft.rename(parent / str(number)), bundled=False)
-
-
-def default_candidates(versions: list[StoredVersion]) -> list[StoredVersion]:
-    """The version that should answer by default, then the older ones that stand in if it is broken."""
-    routing = versions[0].folder.with_name("routing.json")
-    try:
-        pinned = _Routing.model_validate_json(routing.read_bytes()).default if routing.exists() else None
-    except OSError as error:
-        raise CheckpointError(f"Cannot read routing.json ({error.strerror}).") from None
-    except ValidationError as error:
-        raise CheckpointError(f"routing.json is damaged ({describe_fields(error.errors())}).") from None
-    if pinned is not None and pinned not in [version.number for version in versions]:
-        raise CheckpointError(f"routing.json names version {pinned}, which is not in the store.")
-    return [version for version in reversed(versions) if pinned is None or version.number <= pinned]
 
 
 def look_up(models: dict[str, list[StoredVersion]], reference: str) -> tuple[str, StoredVersion | None]:

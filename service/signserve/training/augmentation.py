@@ -25,6 +25,12 @@ def augment_joints(
     return joints / joints.square().sum(2, keepdim=True).mean(1, keepdim=True).sqrt()
 
 
+def augment_joints_from_either_side(joints: Tensor) -> Tensor:
+    # With the mirroring that follows, this is half a turn about the vertical.
+    joints[:, :, 2] *= random_signs(len(joints))[:, None]
+    return augment_joints(joints)
+
+
 def augment_crops(crops: Tensor, colours: int = 3) -> Tensor:
     """The last dimension may hold several pictures for each of the `colours`."""
     count, size = crops.shape[:2]

@@ -37,6 +37,11 @@ class Sample:
     borrowed: Borrowing | None = None
 
     @property
+    def is_own(self) -> bool:
+        """A borrowed sign is only a stand-in, so it says nothing sure about this vocabulary."""
+        return not self.borrowed or self.borrowed.scored
+
+    @property
     def is_pose(self) -> bool:
         """It is no example itself, only material for decoys."""
         return bool(self.borrowed and self.borrowed.decoys)

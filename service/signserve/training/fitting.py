@@ -19,7 +19,7 @@ from signserve.networks.classifier import Classifier
 from signserve.runtime import Array
 from signserve.runtime.layout import to_channels_last
 from signserve.store.manifest import Branch, Curve, Voter
-from signserve.training.augmentation import augment_crops, augment_joints
+from signserve.training.augmentation import augment_crops, augment_joints, augment_joints_from_either_side
 from signserve.training.clip_augmentation import augment_clip_pixels, augment_sequences
 from signserve.training.examples import Examples
 from signserve.training.ismail_augmentation import augment_as_ismail
@@ -37,6 +37,11 @@ _AUGMENTATIONS: dict[type, Augmentation] = {
     PairLandmarks: augment_pairs,
     ClipPixels: augment_clip_pixels,
     LandmarkSequence: augment_sequences,
+}
+_NAMED_AUGMENTATIONS: dict[tuple[bool | str, type], Augmentation] = {
+    ("ismail", HandCrop): augment_as_ismail,
+    ("ismail", HandsCrop): augment_as_ismail,
+    ("either-side", HandLandmarks): augment_joints_from_either_side,
 }
 
 
@@ -119,9 +124,9 @@ class Fitter:
 
 
 def _augmentation(branch: Branch, fitting: Fitting) -> Augmentation:
-    if fitting.augment == "ismail" and isinstance(branch.feature, HandCrop | HandsCrop):
-        return augment_as_ismail
-    return (fitting.augment and _AUGMENTATIONS.get(type(branch.feature))) or nn.Identity()
+    feature = type(branch.feature)
+    usual = _AUGMENTATIONS.get(feature) if fitting.augment else None
+    return _NAMED_AUGMENTATIONS.get((fitting.augment, feature), usual) or nn.Identity()
 
 
 def _optimiser(classifier: Classifier, fitting: Fitting, steps: int) -> tuple[torch.optim.Optimizer, LRScheduler]:

@@ -45,8 +45,9 @@ class Fitting(_Section):
     learning_rate: Positive
     # AdamW with one cycle, or SGD with momentum 0.9 and two steps down.
     optimiser: Literal["adamw", "sgd"] = "adamw"
-    # True gives each feature its usual changes; `ismail` gives crops those of that paper instead.
-    augment: bool | Literal["ismail"] = True
+    # True gives each feature its usual changes. `ismail` gives crops those of that paper instead, and
+    # `either-side` also shows joints from behind, for signs that mean the same with the palm in or out.
+    augment: bool | Literal["ismail", "either-side"] = True
     label_smoothing: Fraction = 0.1
     pretrained: bool = True
     # Glob patterns of parameters that keep their pretrained values.
@@ -76,6 +77,8 @@ class Borrowing(_Section):
     limit: PositiveInt | None = None
     rotate: Literal[0, 90, 180, 270] = 0
     every_hand: bool = False
+    # Scored like the vocabulary's own pictures, for one that has none.
+    scored: bool = False
     # For a source whose look would give its label away to a network that sees pixels.
     landmarks_only: bool = False
     # For a clip model: how many made-up clips each file's poses are worth; see `decoys`.

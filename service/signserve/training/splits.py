@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 
 from signserve.errors import DataError
 from signserve.training.dataset import Sample, part_of, signer_of
@@ -26,20 +27,29 @@ class Split:
 
     @property
     def unseen_signers(self) -> bool:
+        """Whether the score is from people who were kept out of training."""
+        return self._are_strangers([self.held_out] if self.held_out else self.folds)
+
+    @property
+    def calibrates_on_strangers(self) -> bool:
+        return self._are_strangers(self.folds)
+
+    def _are_strangers(self, left_out: list[list[str]]) -> bool:
         groups = {sample.group for sample in self.samples}
         return all(
             group != _RANDOM_PART and signer_of(group) not in {"", *map(signer_of, groups - {*scored})}
-            for scored in ([self.held_out] if self.held_out else self.folds)
+            for scored in left_out
             for group in scored
         )
 
 
 def split_by_group(samples: list[Sample], recipe: Recipe, hold_out: Sequence[str]) -> Split:
     groups = sorted({sample.group for sample in samples})
+    hold_out = [group for pattern in hold_out for group in _matching(pattern, groups)]
     if unknown := sorted({*hold_out, *(group for fold in recipe.folds for group in fold)} - {*groups}):
         raise DataError(f"The data has no group {', '.join(unknown)}. Its groups are: {', '.join(groups)}.")
     held_out = sorted({*hold_out} or {group for group in groups if part_of(group) == "test"})
-    own = sorted({sample.group for sample in samples if not sample.borrowed} - {*held_out})
+    own = sorted({sample.group for sample in samples if sample.is_own} - {*held_out})
     if not own:
         raise DataError("Every group is held out, which leaves nothing to train on.")
 
@@ -51,6 +61,10 @@ def split_by_group(samples: list[Sample], recipe: Recipe, hold_out: Sequence[str
     if not folds:
         samples, folds = _with_random_part(samples, own[0], chooser), [[_RANDOM_PART]]
     return Split(samples, folds, held_out)
+
+
+def _matching(pattern: str, groups: list[str]) -> list[str]:
+    return [pattern] if pattern in groups else [group for group in groups if fnmatchcase(group, pattern)] or [pattern]
 
 
 def _with_random_part(samples: list[Sample], group: str, chooser: random.Random) -> list[Sample]:

@@ -121,7 +121,7 @@ class _Run:
             for voter in self._recipe.voters
         }
         targets = np.concatenate([self._examples.targets[rows] for rows, _ in held])
-        return calibrate(self._recipe, logits, targets, self._examples.labels)
+        return calibrate(self._recipe, logits, targets, self._examples.labels, self._split.calibrates_on_strangers)
 
     def checkpoint(
         self, panel: _Panel, calibrations: list[Calibration], accuracy: Accuracy | None = None
@@ -150,8 +150,7 @@ class _Run:
             return outcomes_of(Model(ModelId(name="unsaved", version=0), checkpoint, runtime), samples, self._pipeline)
 
     def _is_scored(self, sample: Sample) -> bool:
-        # A borrowed sign is only a stand-in, so it says nothing sure about this vocabulary.
-        return sample.label == NONE_LABEL or not (sample.borrowed or sample.label in self._recipe.unscored)
+        return sample.label == NONE_LABEL or (sample.is_own and sample.label not in self._recipe.unscored)
 
     def _calibration_rows(self, groups: list[str]) -> Array:
         examples = self._examples

@@ -1,0 +1,61 @@
+# Build it from the repository's root, with --target cpu or --target cuda.
+# The base needs python3 (3.11 or later, with venv) and glibc 2.28 or later.
+ARG BASE_IMAGE=python:3.11-slim-bookworm
+
+FROM ${BASE_IMAGE} AS build
+ENV PATH=/opt/signserve/venv/bin:$PATH PIP_NO_CACHE_DIR=1
+WORKDIR /source
+RUN python3 -m venv /opt/signserve/venv
+COPY constraints.txt .
+
+FROM build AS build-cpu
+# PyTorch's index of CPU builds. The usual build would bring several GB of CUDA libraries.
+ARG TORCH_INDEX
+ARG TORCH=torch==2.14.1
+ARG TORCHVISION=torchvision==0.29.1
+# hadolint ignore=DL3013
+RUN pip install --no-deps --index-url "${TORCH_INDEX:?Give --build-arg TORCH_INDEX: see docs/deployment.md}" \
+        "${TORCH}" "${TORCHVISION}" \
+    && sed --in-place '/^torch/d' constraints.txt
+COPY . /source/project
+RUN pip install --constraint constraints.txt ./project \
+    && python -c "import sys, torch; sys.exit(torch.version.cuda and 'TORCH_INDEX gave a CUDA build of torch')" \
+    && signserve fetch --convert --cache-dir /opt/signserve/cache \
+    && chmod -R a+rX /opt/signserve/cache
+
+FROM build AS build-cuda
+# These wheels carry their own CUDA libraries, so the host needs only the driver and the container toolkit.
+RUN pip install --constraint constraints.txt torch torchvision
+COPY . /source/project
+RUN pip install --constraint constraints.txt ./project \
+    && signserve fetch --cache-dir /opt/signserve/cache
+
+FROM ${BASE_IMAGE} AS runtime
+ENV PATH=/opt/signserve/venv/bin:$PATH \
+    PYTHONDONTWRITEBYTECODE=1 \
+    SIGNSERVE_HOST=0.0.0.0 \
+    SIGNSERVE_CACHE_DIR=/cache \
+    HOME=/cache \
+    TMPDIR=/cache
+RUN useradd --system --uid 10001 --no-create-home --no-log-init signserve \
+    && install --directory --mode 1777 /cache
+COPY docker/entrypoint.sh /usr/local/bin/entrypoint
+# Models mounted at /srv/model_store are served beside the bundled ones.
+WORKDIR /srv
+USER 10001
+# The only place that is written to, so the root can be read-only.
+VOLUME /cache
+EXPOSE 8080
+HEALTHCHECK --interval=10s --timeout=5s --start-period=120s CMD ["python", "-S", "-c", \
+    "import http.client, os; c = http.client.HTTPConnection('127.0.0.1', os.getenv('SIGNSERVE_PORT', 8080)); c.request('GET', '/readyz'); assert c.getresponse().status == 200"]
+ENTRYPOINT ["entrypoint"]
+CMD ["serve"]
+
+FROM runtime AS cuda
+# Not `auto`: a container that was given no GPU should say so, and not be slow.
+ENV SIGNSERVE_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility
+COPY --from=build-cuda /opt/signserve /opt/signserve
+
+FROM runtime AS cpu
+ENV SIGNSERVE_DEVICE=cpu
+COPY --from=build-cpu /opt/signserve /opt/signserve

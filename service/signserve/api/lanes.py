@@ -1,0 +1,59 @@
+"""A pool of threads behind a bounded queue."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from time import perf_counter
+from typing import TypeVar
+
+from prometheus_client import Gauge
+
+from signserve.errors import OverloadedError
+
+Answer = TypeVar("Answer")
+
+# How much of the mean each job makes.
+_RECENCY = 1 / 32
+
+
+class Lane:
+    """The bound is on the wait, which depends on the model and the machine, so it learns how long a job takes."""
+
+    def __init__(
+        self, name: str, threads: int, most_waiting: int, longest_wait_s: float, usual_job_s: float, depth: Gauge
+    ) -> None:
+        self._name = name
+        self._threads = threads
+        self._most_waiting = most_waiting
+        self._longest_wait_s = longest_wait_s
+        self._job_s = usual_job_s
+        self._depth = depth
+        self._pool = ThreadPoolExecutor(threads, f"signserve-{name}")
+        self._jobs = 0
+
+    def check_room(self) -> None:
+        waiting = self._jobs - self._threads
+        if waiting >= self._most_waiting or waiting * self._job_s > self._longest_wait_s * self._threads:
+            raise OverloadedError(f"The queue of {self._name} is full. Try again shortly.")
+
+    async def run(self, work: Callable[[], Answer]) -> Answer:
+        """Cancelling it takes the work out of the queue."""
+
+        def timed() -> Answer:
+            self._depth.dec()
+            started = perf_counter()
+            try:
+                return work()
+            finally:
+                # Bounded, so that one huge picture does not shut out the small ones after it.
+                self._job_s += _RECENCY * (min(perf_counter() - started, self._longest_wait_s / 2) - self._job_s)
+
+        self._jobs += 1
+        self._depth.inc()
+        job = self._pool.submit(timed)
+        try:
+            return await asyncio.wrap_future(job)
+        finally:
+            self._jobs -= 1
+            if job.cancel():
+                self._depth.dec()

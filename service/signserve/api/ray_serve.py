@@ -1,0 +1,38 @@
+"""The same application on Ray Serve, from the `ray` extra: `serve run signserve.api.ray_serve:build`."""
+
+import os
+from typing import Any
+
+# Read when a cluster starts. One that is already running keeps its own setting.
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+
+from ray import serve
+
+from signserve.api.app import create_app
+from signserve.api.service import Service
+from signserve.settings import Settings
+
+# Above the service's own bounds, so that it is the service that refuses, with its 503 and Retry-After.
+_MOST_REQUESTS = 1024
+
+
+def build(arguments: dict[str, Any]) -> Any:
+    """`replicas`, `cores` and `gpus` for each; any other argument is a setting of `signserve serve`."""
+    options = dict(arguments)
+    replicas, cores, gpus = int(options.pop("replicas", 2)), int(options.pop("cores", 1)), float(options.pop("gpus", 0))
+
+    def warm_app() -> Any:
+        # Ray sends a replica no traffic until this returns.
+        service = Service(Settings.from_options(**options), cores)
+        service.start()
+        service.started.result()
+        return create_app(service)
+
+    deployment = serve.deployment(
+        serve.ingress(warm_app)(),
+        name="signserve",
+        num_replicas=replicas,
+        max_ongoing_requests=_MOST_REQUESTS,
+        ray_actor_options={"num_cpus": cores, "num_gpus": gpus},
+    )
+    return deployment.bind()

@@ -1,0 +1,120 @@
+"""Loads versions, and remembers those that failed. A version stays loaded for as long as anything holds it."""
+
+import gc
+import logging
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from weakref import WeakValueDictionary
+
+from signserve.errors import CheckpointError
+from signserve.recognition.model import Model, voter_blueprint
+from signserve.recognition.result import ModelId
+from signserve.runtime import Runtime
+from signserve.store.checkpoint import StoredVersion
+from signserve.store.survey import Stamp, stamp_of
+
+log = logging.getLogger(__name__)
+
+
+class Loader:
+    """Any thread may call it. Only `load`, `prepare` and `reconsider` read the disk."""
+
+    def __init__(self, runtime: Runtime, most_spares: int, on_failure: Callable[[], None]) -> None:
+        self._runtime = runtime
+        self._most_spares = most_spares
+        self._on_failure = on_failure
+        self._loading = threading.Lock()
+        self._listing = threading.Lock()
+        self._alive: WeakValueDictionary[StoredVersion, Model] = WeakValueDictionary()
+        # Those that only requests by number want, least recently used first.
+        self._spares: OrderedDict[StoredVersion, Model] = OrderedDict()
+        self._failures: dict[StoredVersion, tuple[Stamp, str]] = {}
+
+    def alive(self) -> list[Model]:
+        with self._listing:
+            return list(self._alive.values())
+
+    def loaded(self, version: StoredVersion) -> Model | None:
+        return self._alive.get(version)
+
+    def failure(self, version: StoredVersion) -> str | None:
+        return self._failures.get(version, ((), None))[1]
+
+    def prepare(self, versions: Iterable[StoredVersion]) -> None:
+        """Only saves time. A fault is reported when its version is loaded."""
+        blueprints = []
+        for version in versions:
+            with suppress(CheckpointError):
+                checkpoint = version.read()
+                blueprints += [voter_blueprint(checkpoint, voter) for voter in checkpoint.manifest.voters]
+        with suppress(CheckpointError):
+            self._runtime.prepare(blueprints)
+
+    def load(self, version: StoredVersion) -> Model:
+        with self._loading:
+            if model := self.loaded(version):
+                return model
+            if failure := self.failure(version):
+                raise CheckpointError(failure)
+            # Taken first, so that files which change while they are read are tried again.
+            stamp = stamp_of(version)
+            try:
+                model = Model(ModelId(name=version.name, version=version.number), version.read(), self._runtime)
+            except CheckpointError as error:
+                raise CheckpointError(self._fail(version, stamp, str(error))) from None
+            except Exception:
+                self._fail(version, stamp, "The server's log says why.")
+                raise
+            with self._listing:
+                self._alive[version] = model
+            log.info("Loaded %s on %s", version, self._runtime.device)
+            return model
+
+    def keep_spare(self, version: StoredVersion, model: Model) -> None:
+        with self._listing:
+            self._spares[version] = model
+            self._spares.move_to_end(version)
+            while len(self._spares) > self._most_spares:
+                self._spares.popitem(last=False)
+
+    def reconsider(self, name: str, versions: list[StoredVersion]) -> None:
+        """Forgets what no longer holds of a model whose files have changed."""
+        with self._loading:
+            for version, (stamp, _) in list(self._failures.items()):
+                if version.name == name and (version not in versions or stamp != stamp_of(version)):
+                    del self._failures[version]
+            with self._listing:
+                loaded = [(version, model) for version, model in self._alive.items() if version.name == name]
+            for version, model in loaded:
+                replaced = _was_replaced(version, model)
+                with self._listing:
+                    if replaced:
+                        del self._alive[version]
+                    if replaced or version not in versions:
+                        self._spares.pop(version, None)
+
+    def free_all_but(self, routed: list[Model | None]) -> None:
+        """A closed stream's exceptions, or a GPU runner's closures, keep a model in a cycle until it is collected."""
+        with self._listing:
+            lingering = any(model not in (*routed, *self._spares.values()) for model in self._alive.values())
+        if lingering:
+            gc.collect()
+
+    def report(self, reason: str) -> None:
+        log.error("%s", reason)
+        self._on_failure()
+
+    def _fail(self, version: StoredVersion, stamp: Stamp, cause: str) -> str:
+        reason = f"{version} cannot be served. {cause}"
+        self._failures[version] = stamp, reason
+        self.report(reason)
+        return reason
+
+
+def _was_replaced(version: StoredVersion, model: Model) -> bool:
+    # The manifest holds the weights' hash. Files that are merely damaged now take nothing from what was loaded.
+    with suppress(CheckpointError):
+        return version.read_manifest() != model.manifest
+    return False

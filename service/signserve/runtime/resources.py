@@ -1,0 +1,38 @@
+"""The cores and memory that this process may really use, which in a container are not the machine's."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+
+def usable_cores(root: Path = Path("/")) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for folder in _control_groups(root, "cpu"):
+        for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+            # No limit is written as `max`, or as -1.
+            with suppress(OSError, ValueError):
+                quota, period = (int(word) for name in names for word in (folder / name).read_text().split())
+                cores = min(cores, max(1, round(quota / period))) if quota > 0 else cores
+    return cores
+
+
+def usable_memory(root: Path = Path("/")) -> float:
+    """In bytes."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
+    for folder in _control_groups(root, "memory"):
+        for name in ("memory.max", "memory.limit_in_bytes"):
+            with suppress(OSError, ValueError):
+                memory = min(memory, int((folder / name).read_text()))
+    return memory
+
+
+def _control_groups(root: Path, controller: str) -> Iterator[Path]:
+    """Ours and each one above it, in either version of cgroups: any of them may set the limit."""
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            if not controllers or controller in controllers.split(","):
+                inner = Path(group.lstrip("/"))
+                yield from (root / "sys/fs/cgroup" / controllers / each for each in (inner, *inner.parents))

@@ -1,0 +1,76 @@
+"""`routing.json`: which versions answer a request that names only the model."""
+
+from typing import Annotated
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from signserve.cache import write_atomically
+from signserve.errors import CheckpointError, SetupError, describe_fields
+from signserve.store.checkpoint import StoredVersion
+from signserve.store.manifest import Fraction, Record
+
+ROUTING_FILE = "routing.json"
+
+Number = Annotated[int, Field(ge=0)]
+
+
+class Canary(Record):
+    version: Number
+    share: Fraction
+
+
+class Routing(Record):
+    # A misspelt `default` would send all the traffic to the highest version.
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    default: Number | None = None
+    canary: Canary | None = None
+
+
+def read_routing(versions: list[StoredVersion]) -> Routing:
+    try:
+        return Routing.model_validate_json(versions[0].folder.with_name(ROUTING_FILE).read_text("utf-8-sig"))
+    except FileNotFoundError:
+        return Routing()
+    except OSError as error:
+        raise CheckpointError(f"Cannot read {ROUTING_FILE} ({error.strerror}).") from None
+    except ValidationError as error:
+        raise CheckpointError(f"{ROUTING_FILE} is damaged ({describe_fields(error.errors())}).") from None
+    except UnicodeError:
+        raise CheckpointError(f"{ROUTING_FILE} is not in UTF-8.") from None
+
+
+def routed_version(versions: list[StoredVersion], number: int) -> StoredVersion:
+    for version in versions:
+        if version.number == number:
+            return version
+    raise CheckpointError(f"{ROUTING_FILE} names version {number}, which is not in the store.")
+
+
+def default_candidates(versions: list[StoredVersion], routing: Routing) -> list[StoredVersion]:
+    """The version that should answer by default, then the older ones that stand in if it is broken."""
+    if routing.default is not None:
+        versions = versions[: versions.index(routed_version(versions, routing.default)) + 1]
+    elif routing.canary:
+        versions = [each for each in versions if each.number != routing.canary.version] or versions
+    return versions[::-1]
+
+
+def promote(versions: list[StoredVersion], chosen: StoredVersion, share: float | None) -> Routing:
+    """Gives `chosen` all the traffic, or else that share beside the present default."""
+    chosen.read()
+    if share is None:
+        routing = Routing(default=chosen.number)
+    else:
+        before = read_routing(versions)
+        # With nothing pinned the newest has all the traffic, so it shares with the one before it.
+        others = (each for each in default_candidates(versions, before) if each != chosen and each.is_whole())
+        if before.default == chosen.number or not (present := next(others, None)):
+            raise SetupError(f"{chosen} is the default already. Promote another version first, or leave out --share.")
+        routing = Routing(default=present.number, canary=Canary(version=chosen.number, share=share))
+    path = chosen.folder.with_name(ROUTING_FILE)
+    try:
+        write_atomically(path, f"{routing.model_dump_json(exclude_none=True)}\n".encode())
+    except OSError as error:
+        raise SetupError(f"Cannot write {path} ({error.strerror}).") from None
+    return routing

@@ -1,0 +1,111 @@
+import json
+import re
+import shutil
+
+import cv2
+import pytest
+from playwright.sync_api import expect
+
+from tests.filming import held
+from tests.processes import ROOT, serving
+
+PHOTO, CLIP = ROOT / "examples/L.jpg", ROOT / "examples/BLV.mp4"
+DROPPING = """bytes => {
+    const transfer = new DataTransfer();
+    transfer.items.add(new File([new Uint8Array(bytes)], "photo"));
+    return transfer;
+}"""
+HAS_SKELETON = """() => {
+    const canvas = document.getElementById("skeleton");
+    return canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean);
+}"""
+
+
+def test_the_camera_spells_by_keyboard_alone_and_records(server, browse):
+    page = browse(server.base_url, held(("L", 2), ("V", 2), fps=30))
+    expect(page.locator("#labels li")).to_have_count(26)
+    for key in ("Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#text")).to_contain_text("LV")
+    expect(page.locator("#bars li")).to_have_count(5)
+    expect(page.locator("#latency")).to_contain_text("detect")
+    expect(page.locator("#announcement")).to_have_text(re.compile("^[LV]$"))
+    assert page.evaluate(HAS_SKELETON)
+
+    page.get_by_label("Model").select_option("arsl-alphabet")
+    expect(page.locator("#text")).to_contain_text("ل")
+    assert page.locator("#text").evaluate("text => [getComputedStyle(text).direction, text.lang]") == ["rtl", "ar"]
+
+    page.get_by_label("Model").select_option("asl-alphabet")
+    page.get_by_text("Record a clip").click()
+    page.wait_for_timeout(3000)
+    page.get_by_text("Stop and read").click()
+    expect(page.locator("#clip")).to_be_visible()
+    expect(page.locator("#label")).to_have_text(re.compile("^[LV]$"))
+    assert {url.removeprefix("blob:").split("/")[2] for url in page.requested if not url.startswith("data:")} == {
+        server.base_url.netloc.decode()
+    }
+
+
+def test_real_frames_are_read_on_a_phone(server, browse, data):
+    frames = [cv2.imread(str(data / f"frames/{letter}.jpg"), cv2.IMREAD_COLOR_RGB) for letter in "WAY"]
+    page = browse(server.base_url, [each for each in frames for _ in range(45)], (360, 740), is_mobile=True)
+    page.get_by_text("Start camera").click()
+    expect(page.locator("#text")).to_contain_text("WAY")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_files_are_read_where_the_camera_is_refused(server, browse):
+    page = browse(server.base_url)
+    page.get_by_text("Start camera").click()
+    expect(page.get_by_role("alert")).to_contain_text("The camera was refused")
+
+    page.locator("#file").set_input_files(CLIP)
+    expect(page.locator("#text")).to_have_text("BLV")
+    dropped = page.evaluate_handle(
+        DROPPING,
+        list(PHOTO.read_bytes()),
+    )
+    page.dispatch_event("#stage", "drop", {"dataTransfer": dropped})
+    expect(page.locator("#announcement")).to_have_text("L")
+    assert page.evaluate(HAS_SKELETON)
+
+    page.locator("#file").set_input_files(ROOT / "README.md")
+    expect(page.get_by_role("alert")).to_contain_text("no known format")
+
+
+def test_a_page_without_https_says_why_it_has_no_camera(server, browse):
+    page = browse(f"http://insecure.test:{server.base_url.port}")
+    page.get_by_text("Start camera").click()
+    expect(page.get_by_role("alert")).to_contain_text("only on HTTPS")
+
+
+def test_a_key_is_asked_for_behind_a_prefix_and_labels_stay_text(server, browse, tmp_path):
+    markup = '<img src="x" onerror="alert(1)">'
+    manifest = shutil.copytree(ROOT / "model_store/asl-digits/1", tmp_path / "store/mine/1") / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"2"', json.dumps(markup)))
+    arguments = ("--model-store", tmp_path / "store", "--models", "mine", "--root-path", "/signs")
+    with serving(*arguments, env={"SIGNSERVE_API_KEYS": "sé/cret?"}) as client:
+        page = browse(client.base_url.join("/signs/"), held(("V", 1), fps=30))
+        page.get_by_label("API key").fill("wrong")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text("does not know that key")
+        page.get_by_label("API key").fill("sé/cret?")
+        page.keyboard.press("Enter")
+        expect(page.locator("#key-form")).to_be_hidden()
+        page.get_by_text("Start camera").click()
+        expect(page.locator("#text")).to_have_text(markup)
+        expect(page.locator("#label")).to_have_text(markup)
+        assert page.locator("img[src=x]").count() == 0
+        assert not any("cret" in url for url in page.requested)
+
+
+def test_the_api_pages_need_no_other_host(server, browse):
+    page = browse(server.base_url.join("/docs"))
+    expect(page.get_by_text("Predict Batch")).to_be_visible()
+    assert all(url.startswith((str(server.base_url), "data:")) for url in page.requested)
+
+
+@pytest.mark.parametrize("name", ["nothing.js", "..%2Fpages.py", "%2Fetc%2Fpasswd"])
+def test_only_the_pages_own_files_are_served(server, name):
+    assert server.get(f"/static/{name}").status_code == 404
