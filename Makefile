@@ -3,7 +3,7 @@ BIN := .venv/bin
 REFERENCE := .venv-mediapipe
 CLIENTS := .venv-clients
 
-.PHONY: serve test test-long lint bench bench-video bench-operations openapi constraints
+.PHONY: serve test test-long lint bench bench-operations openapi constraints
 
 serve: .venv/.installed
 	$(BIN)/signserve serve $(ARGS)
@@ -22,10 +22,8 @@ lint: .venv/.installed
 	$(BIN)/lint-imports
 
 bench: .venv/.installed $(REFERENCE)/.installed
-	$(BIN)/python -m benchmarks.latency $(ARGS)
-
-bench-video: .venv/.installed $(REFERENCE)/.installed
-	$(BIN)/python -m benchmarks.video $(ARGS)
+	$(REFERENCE)/bin/pip install --quiet --no-deps --requirement benchmarks/requirements.txt
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 bench-operations: .venv/.installed
 	$(BIN)/python -m benchmarks.operations $(ARGS)

@@ -1,17 +1,24 @@
-"""The two servers that the benchmarks compare. Linux only."""
+"""The servers that the benchmarks compare. Linux only."""
 
 import os
 import sys
 
 from tests.processes import MEDIAPIPE_PYTHON
 
+CORES = sorted(os.sched_getaffinity(0))
 
-def pinned_servers() -> dict[str, tuple[list[object], str]]:
-    """Each one's command and the path that says it is up. They get the last core, and this process the first."""
-    cores = sorted(os.sched_getaffinity(0))
-    os.sched_setaffinity(0, cores[:1])
-    pinned = ["taskset", "--cpu-list", cores[-1]]
+
+def servers(cores: list[int]) -> dict[str, tuple[list[object], str]]:
+    """Each one's command, and the path that says it is up. The peers get a process for each core."""
+    pinned, workers = ["taskset", "--cpu-list", ",".join(map(str, cores))], ["--workers", len(cores)]
     return {
         "signserve": ([*pinned, sys.executable, "-m", "signserve", "serve", "--device", "cpu"], "/readyz"),
-        "stock": ([*pinned, MEDIAPIPE_PYTHON, "-m", "benchmarks.stock_server"], "/openapi.json"),
+        "stock": ([*pinned, MEDIAPIPE_PYTHON, "-m", "benchmarks.stock_server", *workers], "/openapi.json"),
+        "litserve": ([*pinned, MEDIAPIPE_PYTHON, "-m", "benchmarks.litserve_server", *workers], "/health"),
     }
+
+
+def pinned_servers() -> dict[str, tuple[list[object], str]]:
+    """They get the last core, and this process the first."""
+    os.sched_setaffinity(0, CORES[:1])
+    return servers(CORES[-1:])

@@ -1,7 +1,7 @@
 """Encoders and a linear head. With several it is the multi-model of Ismail, Dawwd and Ali (2021)."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+import pkgutil
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import safetensors.torch
@@ -9,16 +9,22 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from signserve.networks.alexnet import SmallPictureAlexNet
-from signserve.networks.autoencoder import Autoencoder, CapsuleAutoencoder
-from signserve.networks.backbone import Backbone
-from signserve.networks.imported import ImportedClassifier
-from signserve.networks.landmark_mlp import LandmarkMlp
-from signserve.networks.landmark_pair import LandmarkPair
-from signserve.networks.landmark_tcn import LandmarkTcn
 from signserve.networks.own_loss import WithOwnLoss
-from signserve.networks.resnet3d import CbamResNet3d
-from signserve.networks.rule_groups import RuleGroups
+
+# Imported when they are asked for: timm and torchvision take longer to import than a small network does to convert.
+# With each, what it needs to be told besides its options.
+_ENCODERS = {
+    "alexnet-v1": ("alexnet:SmallPictureAlexNet", ["pretrained"]),
+    "autoencoder-v1": ("autoencoder:Autoencoder", ["classes"]),
+    "backbone-v1": ("backbone:Backbone", ["pretrained"]),
+    "capsule-autoencoder-v1": ("autoencoder:CapsuleAutoencoder", ["classes"]),
+    "cbam-resnet3d-v1": ("resnet3d:CbamResNet3d", []),
+    "imported-v1": ("imported:ImportedClassifier", []),
+    "landmark-mlp-v1": ("landmark_mlp:LandmarkMlp", []),
+    "landmark-pair-v1": ("landmark_pair:LandmarkPair", []),
+    "landmark-tcn-v1": ("landmark_tcn:LandmarkTcn", []),
+    "rule-groups-v1": ("rule_groups:RuleGroups", []),
+}
 
 
 class Classifier(nn.Module):
@@ -45,21 +51,11 @@ class Classifier(nn.Module):
 
 def _encoder(name: str, options: Mapping[str, Any], classes: int, pretrained: bool) -> Any:
     """A module with a `width`: how many features it gives."""
-    builders: dict[str, Callable[..., nn.Module]] = {
-        "alexnet-v1": partial(SmallPictureAlexNet, pretrained=pretrained),
-        "autoencoder-v1": partial(Autoencoder, classes),
-        "backbone-v1": partial(Backbone, pretrained=pretrained),
-        "capsule-autoencoder-v1": partial(CapsuleAutoencoder, classes),
-        "cbam-resnet3d-v1": CbamResNet3d,
-        "imported-v1": ImportedClassifier,
-        "landmark-mlp-v1": LandmarkMlp,
-        "landmark-pair-v1": LandmarkPair,
-        "landmark-tcn-v1": LandmarkTcn,
-        "rule-groups-v1": RuleGroups,
-    }
-    if name not in builders:
+    if name not in _ENCODERS:
         raise ValueError(f"there is no network {name!r}")
-    return builders[name](**options)
+    builder, needs = _ENCODERS[name]
+    known = {"classes": classes, "pretrained": pretrained}
+    return pkgutil.resolve_name(f"{__package__}.{builder}")(**{need: known[need] for need in needs}, **options)
 
 
 def save_classifiers(voters: Mapping[str, Classifier]) -> bytes:

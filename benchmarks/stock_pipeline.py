@@ -1,0 +1,101 @@
+"""What both peers run: MediaPipe's own runtime, and the same networks in eager torch.
+
+It has its best settings: one thread, inference mode, channels-last, and JPEGs decoded by OpenCV at a reduced size.
+It shares signserve's features and weights, so that the answers can be compared.
+"""
+
+import io
+import os
+import time
+from functools import cache
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+import torch
+from PIL import Image
+
+from signserve.hands.reference import MediaPipeDetector
+from signserve.hands.take import Moment, signing_part
+from signserve.hands.tracking import Tracker
+from signserve.media.clip import Sampler
+from signserve.media.formats import is_video
+from signserve.media.frame import Frame
+from signserve.media.image import WORKING_SIDE
+from signserve.recognition.client_hands import ClientHands
+from signserve.recognition.model import Model, Reading
+from signserve.recognition.result import ModelId
+from signserve.runtime import Array, Blueprint
+from signserve.runtime.layout import to_channels_last
+from signserve.store.repository import Repository
+
+# Names that ask for MediaPipe with no classifier, and for the usual `cv2.imdecode` of every pixel.
+BARE, UNREDUCED = "bare", "unreduced"
+
+
+class EagerRunner:
+    engine = "eager"
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        self._module = blueprint.build()
+        to_channels_last(self._module)
+
+    @torch.inference_mode()
+    def __call__(self, *inputs: Array) -> list[Array]:
+        return [self._module(*(torch.from_numpy(item)[None] for item in inputs))[0].numpy()]
+
+
+class EagerRuntime:
+    def load(self, blueprints: list[Blueprint]) -> list[EagerRunner]:
+        return [EagerRunner(blueprint) for blueprint in blueprints]
+
+
+@cache
+def eager_model(name: str) -> Model:
+    version = Repository(Path(os.environ["SIGNSERVE_MODEL_STORE"])).models()[name][-1]
+    return Model(ModelId(name=version.name, version=version.number), version.read(), EagerRuntime())
+
+
+def decoded(picture: bytes, reduced: bool = True) -> Frame:
+    with Image.open(io.BytesIO(picture)) as image:
+        if image.format == "HEIF":
+            return Frame.of(np.asarray(image))
+        quarter = reduced and image.format == "JPEG" and max(image.size) >= 4 * WORKING_SIDE
+    flags = cv2.IMREAD_COLOR_RGB | (cv2.IMREAD_REDUCED_GRAYSCALE_4 if quarter else 0)
+    return Frame.of(cv2.imdecode(np.frombuffer(picture, np.uint8), flags))
+
+
+def answer(model: Model, reading: Reading) -> dict[str, object]:
+    ranked = model.ranking(reading.verdict)[:5] if reading.verdict else []
+    return {"predictions": [{"label": label, "probability": share} for label, share in ranked]}
+
+
+class StockPipeline:
+    def __init__(self) -> None:
+        torch.set_num_threads(1)
+        self._detector = MediaPipeDetector()
+        # One graph in video mode, since starting one for each clip would cost it more than a frame.
+        self.follow = self._detector.follower()
+
+    def predict(self, name: str, source: bytes | ClientHands) -> dict[str, object]:
+        if name == BARE:
+            return {"predictions": [], "hands": len(self._detector.detect(decoded(source)))}
+        model = eager_model("asl-alphabet" if name == UNREDUCED else name)
+        if isinstance(source, ClientHands):
+            return answer(model, model.read(*source.upright(0)))
+        if is_video(source):
+            return self._predict_clip(model, source)
+        frame = decoded(source, reduced=name != UNREDUCED)
+        return answer(model, model.read(frame, self._detector.detect(frame)))
+
+    def _predict_clip(self, model: Model, clip: bytes) -> dict[str, object]:
+        started = time.perf_counter()
+        wanted = Sampler(model.manifest.frame_rate)
+        with av.open(io.BytesIO(clip)) as container:
+            pictures = (each for each in container.decode(video=0) if wanted(each.time))
+            frames = [(each.time, Frame.of(each.to_ndarray(format="rgb24"))) for each in pictures]
+        decode_s = time.perf_counter() - started
+        tracker = Tracker()
+        moments = [Moment(at, frame, tracker.pair(frame, self.follow(frame, at), at)) for at, frame in frames]
+        return answer(model, model.read_take(signing_part(moments))) | {"latency_ms": {"decode": decode_s * 1000}}
