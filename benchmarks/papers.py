@@ -19,7 +19,7 @@ from signserve import Recognizer
 from signserve.training.dataset import Sample, find_samples
 from signserve.training.evaluation import markdown_table, percent
 
-# Two-handed and one-handed ones with the most pictures, as many as ASODCAE-SLR has.
+# As many as ASODCAE-SLR has, and like its words with 100 pictures each.
 _ELEVEN_WORDS = ["5al-3am", "5ou", "baladya", "bent", "bou", "eben", "jad", "mar2a", "mostawsaf", "radio", "se7a"]
 
 Splitter = Callable[[list[Sample]], dict[str, list[Sample]]]

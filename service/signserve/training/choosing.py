@@ -15,8 +15,6 @@ log = logging.getLogger(__name__)
 _LOOKS_PER_LABEL = 12
 # Hands that touch are often found as one, so a two-handed sign need not show two in most pictures.
 _TWO_HANDED_PICTURES = 0.35
-# A stray label with a second hand in view does not make a vocabulary two-handed.
-_TWO_HANDED_LABELS = 0.08
 # Below this share of the signing hand's prominence, the other is resting.
 _RAISED = 0.5
 # With fewer, a network on pixels learns the people and their rooms rather than the signs.
@@ -49,8 +47,7 @@ def _two_handed_labels(stills: list[Sample], pipeline: Pipeline) -> list[str]:
     for sample, both in zip(spread, Detections(pipeline).map(_shows_both, spread, "Counting hands"), strict=True):
         if both is not None:
             showing_both[sample.label].append(both)
-    labels = [label for label, pictures in showing_both.items() if fmean(pictures) >= _TWO_HANDED_PICTURES]
-    return labels if len(labels) >= _TWO_HANDED_LABELS * len(showing_both) else []
+    return [label for label, pictures in showing_both.items() if fmean(pictures) >= _TWO_HANDED_PICTURES]
 
 
 def _shows_both(_: Sample, views: list[View]) -> bool | None:
