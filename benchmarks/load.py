@@ -40,7 +40,7 @@ class Client:
             reader, writer = self._free.pop() if self._free else await asyncio.open_connection("127.0.0.1", self._port)
             writer.write(message)
             head = (await reader.readuntil(b"\r\n\r\n")).lower()
-            body = await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
+            body = await reader.readexactly(int(head.partition(b"\ncontent-length:")[2].split()[0]))
         except (OSError, asyncio.IncompleteReadError):
             return Reply(0, b"", time.perf_counter() - started)
         self._free.append((reader, writer))

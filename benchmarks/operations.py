@@ -82,14 +82,16 @@ async def overload(pictures: list[bytes]) -> str:
     with listening(*pinned_servers()["signserve"]) as server:
         client, messages = Client(server.base_url.port), cycle(request(_PREDICT, each) for each in pictures)
         await client.in_a_loop(messages, 4, for_seconds(2))
-        peak = max([len(await client.in_a_loop(messages, each, for_seconds(8))) / 8 for each in (1, 2, 8)])
+        before = len(await client.in_a_loop(messages, 4, for_seconds(15))) / 15
         started = time.perf_counter()
         replies, probes = await asyncio.gather(
-            client.at_a_rate(messages, 10 * peak, 60),
+            client.at_a_rate(messages, 10 * before, 60),
             Client(server.base_url.port).at_a_rate(cycle([request("/healthz")]), 10, 60),
         )
         answered = [reply for reply in replies if reply.status == 200]
         goodput = len(answered) / (time.perf_counter() - started)
+        # On both sides, since a shared host's speed drifts.
+        peak = (before + len(await client.in_a_loop(messages, 4, for_seconds(15))) / 15) / 2
     return (
         f"peak {peak:.1f}/s; {_statuses(replies)}; goodput {goodput / peak:.1%}; "
         f"p99 of the 200s {milliseconds(answered, 99):.0f} ms; slowest /healthz {milliseconds(probes, 100):.0f} ms"

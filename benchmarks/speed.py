@@ -47,7 +47,12 @@ def running(commands: dict, *more_models: str) -> Iterator[dict]:
     only = {"SIGNSERVE_MODELS": ",".join([LETTERS, WORDS, *more_models])}
     with ExitStack() as stack:
         start = partial(listening, env=only, stdout=subprocess.DEVNULL)
-        yield {name: stack.enter_context(start(*command)) for name, command in commands.items()}
+        started = {name: stack.enter_context(start(*command)) for name, command in commands.items()}
+        if "litserve" in started:
+            # Its workers outlive a SIGTERM, and would go on taking the next part's core.
+            for child in psutil.Process(started["litserve"].process.pid).children(recursive=True):
+                stack.callback(child.kill)
+        yield started
 
 
 def pictures(data: Path) -> Iterator[Row]:

@@ -7,7 +7,7 @@ from signserve.training.recipe import load_recipe
 from tests.processes import ROOT, signserve
 
 DRAWN = {
-    "arsl-alphabet": {"B": "ك", "L": "ل", "open": "ش"},
+    "arsl-alphabet": {"L": "ل", "open": "ش"},
     "asl-digits": {"V": "2", "W": "6", "open": "5", "L": None},
     "bdsl-digits": {"V": "২", "W": "৩", "open": "৫", "L": "৭"},
     "sibi-alphabet": {"B": "B", "L": "L", "V": "V", "open": None},

@@ -43,7 +43,7 @@ def test_train_valid_and_test_folders_need_no_options(tmp_path, photo):
 
 def test_two_handed_signs_are_read_from_both_hands(tmp_path):
     # No single hand tells any of these from all the others.
-    poses = {"wall": ("B", "B"), "corner": ("B", "L"), "frame": ("L", "L"), "flat": ("B",)}
+    poses = {"quote": ("V", "V"), "corner": ("V", "L"), "frame": ("L", "L"), "two": ("V",)}
     for person in ("ann", "bo"):
         photograph(tmp_path / "photos" / person, person, poses, draw_both)
     done = signserve("train", "photos", "--name", "mine", cwd=tmp_path)
@@ -51,7 +51,7 @@ def test_two_handed_signs_are_read_from_both_hands(tmp_path):
     assert "NOT a score" not in done.stdout
 
     recognizer = Recognizer("mine", model_store=tmp_path / "model_store")
-    for label, pair in [*poses.items(), ("corner", ("L", "B"))]:
+    for label, pair in [*poses.items(), ("corner", ("L", "V"))]:
         result = recognizer.predict(np.asarray(draw_both(pair, tilt=5)))
         assert (result.predictions[0].label, len(result.hands)) == (label, len(pair))
 

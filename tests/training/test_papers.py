@@ -129,8 +129,8 @@ def test_the_silhouette_is_the_hand_and_not_another_patch_of_skin(recognizer):
 
 
 def test_the_filter_weighs_by_inverse_distance():
-    pixels = np.zeros((16, 16, 3), np.uint8)
-    pixels[8, 8] = 255
+    pixels = np.zeros((32, 32, 3), np.uint8)
+    pixels[16:18, 16:18] = 255
     hand = Hand(np.linspace((0, 0, 0), (1, 1, 0), 21), 1, True)
     crop = HandsCrop(name="hands-crop-v1", size=16, margin=1, smoothing=3).extract(Frame.of(pixels), [hand])
     assert crop[7:10, 7:10, 0].tolist() == [[20, 29, 20], [29, 58, 29], [20, 29, 20]]

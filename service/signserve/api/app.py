@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
+from starlette.routing import Route
 
 from signserve.api import inference_protocol, pages, predictions, status, streams
 from signserve.api.gate import Gate
@@ -38,6 +39,9 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     for part in (predictions, streams, status, inference_protocol, pages):
         app.include_router(part.router)
+    # The same functions again, as plain routes that are tried first: they have no use for FastAPI's injection.
+    hot = [route for route in predictions.router.routes if isinstance(route, Route)]
+    app.router.routes[:0] = [Route(route.path, route.endpoint, methods=route.methods) for route in hot]
     answer_errors_as_problems(app)
     complete_openapi(app)
 

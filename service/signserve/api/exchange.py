@@ -42,8 +42,7 @@ class Exchange:
     async def unpack(self, work: Callable[[], Answer]) -> Answer:
         """For opening a body of several items, which is too slow for the event loop."""
         lane = self._service.clips if len(self.body) > _LARGEST_QUICK_BODY else self._service.frames
-        lane.check_room()
-        return await lane.run(work)
+        return await lane.run(work, refusable=True)
 
     async def predict_one(self, unwrap: Callable[[], Source]) -> Result:
         """`unwrap` takes the source out of its JSON or multipart."""
@@ -82,9 +81,7 @@ class Exchange:
         lane = service.clips if slow else service.frames
         try:
             while True:
-                if refusable:
-                    lane.check_room()
-                outcome = await lane.run(partial(read, unwrap, lane is service.clips))
+                outcome = await lane.run(partial(read, unwrap, lane is service.clips), refusable)
                 if isinstance(outcome, Result):
                     break
                 unwrap, lane = partial(_itself, outcome), service.clips

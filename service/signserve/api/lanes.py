@@ -1,6 +1,7 @@
 """A pool of threads behind a bounded queue."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
@@ -14,6 +15,8 @@ Answer = TypeVar("Answer")
 
 # How much of the mean each job makes.
 _RECENCY = 1 / 32
+# In an overload, a job that has waited this many times the bound is given up: the estimate that let it in was wrong.
+_STALE = 1.3
 
 
 class Lane:
@@ -30,18 +33,28 @@ class Lane:
         self._depth = depth
         self._pool = ThreadPoolExecutor(threads, f"signserve-{name}")
         self._jobs = 0
+        self._refused_s = -math.inf
+
+    @property
+    def likely_wait_s(self) -> float:
+        return (self._jobs - self._threads) * self._job_s / self._threads
 
     def check_room(self) -> None:
-        waiting = self._jobs - self._threads
-        if waiting >= self._most_waiting or waiting * self._job_s > self._longest_wait_s * self._threads:
-            raise OverloadedError(f"The queue of {self._name} is full. Try again shortly.")
+        if self._jobs - self._threads >= self._most_waiting or self.likely_wait_s > self._longest_wait_s:
+            self._refused_s = perf_counter()
+            raise self._overloaded()
 
-    async def run(self, work: Callable[[], Answer]) -> Answer:
+    async def run(self, work: Callable[[], Answer], refusable: bool = False) -> Answer:
         """Cancelling it takes the work out of the queue."""
+        if refusable:
+            self.check_room()
+        queued = perf_counter()
 
         def timed() -> Answer:
             self._depth.dec()
             started = perf_counter()
+            if refusable and self._refused_s > queued and started - queued > _STALE * self._longest_wait_s:
+                raise self._overloaded()
             try:
                 return work()
             finally:
@@ -57,3 +70,6 @@ class Lane:
             self._jobs -= 1
             if job.cancel():
                 self._depth.dec()
+
+    def _overloaded(self) -> OverloadedError:
+        return OverloadedError(f"The queue of {self._name} is full. Try again shortly.")

@@ -133,7 +133,8 @@ def _as_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):
         # Pillow clips 16-bit grey to white instead of scaling it.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
+    # A canvas saves an alpha channel even when every pixel is opaque.
+    if image.has_transparency_data and not (image.mode == "RGBA" and image.getchannel("A").getextrema()[0] == 255):
         # Over white, as a browser shows it; the colours stored under clear pixels are arbitrary.
         layer = image.convert("RGBA")
         image = Image.new("RGB", layer.size, "white")

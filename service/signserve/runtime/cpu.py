@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,9 @@ class CpuRuntime:
 
     def load(self, blueprints: Sequence[Blueprint]) -> list[Runner]:
         paths = converted(blueprints, self._cache_dir)
-        return [self._compile(blueprint, path) for blueprint, path in zip(blueprints, paths, strict=True)]
+        # Compiling is most of a warm start, and each compilation uses one core.
+        with ThreadPoolExecutor(self.concurrency) as pool:
+            return list(pool.map(self._compile, blueprints, paths))
 
     def prepare(self, blueprints: Sequence[Blueprint]) -> None:
         converted(blueprints, self._cache_dir)
