@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 REFERENCE := .venv-mediapipe
 CLIENTS := .venv-clients
+# Two files at a time. With a thread for each core, two torch processes would slow each other fivefold.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: serve test test-long lint bench bench-operations openapi constraints
 
@@ -9,11 +11,11 @@ serve: .venv/.installed
 	$(BIN)/signserve serve $(ARGS)
 
 test: .venv/.installed $(REFERENCE)/.installed
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 test-long: .venv/.installed $(REFERENCE)/.installed $(CLIENTS)/.installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[ray]'
-	$(BIN)/pytest -m long $(ARGS)
+	$(PYTEST) -m long $(ARGS)
 
 lint: .venv/.installed
 	$(BIN)/ruff check

@@ -25,6 +25,8 @@ def cache_dir(pytestconfig):
         for name in [name for name in os.environ if name.startswith("SIGNSERVE_")]:
             patch.delenv(name)
         patch.setenv("SIGNSERVE_CACHE_DIR", str(folder))
+        # Whatever the machine's cores, unless a test asks for more.
+        patch.setenv("SIGNSERVE_WORKERS", "1")
         yield folder
 
 

@@ -15,7 +15,7 @@ def locked(server, tmp_path_factory):
     keys = tmp_path_factory.mktemp("keys") / "keys.txt"
     keys.write_bytes(b"\xef\xbb\xbffrom-file?\r\n\r\n# old-key\r\n")
     arguments = ("--models", "asl-alphabet", "--api-keys-file", keys, "--cors-origins", "https://App.example.com:443/")
-    with serving(*arguments, "--workers", 1, env={"SIGNSERVE_API_KEYS": "one-secret, two-secret"}) as client:
+    with serving(*arguments, env={"SIGNSERVE_API_KEYS": "one-secret, two-secret"}) as client:
         client.keys = keys
         yield client
 

@@ -15,7 +15,7 @@ LIMITS = ("--max-queue", 4, "--max-body-bytes", 3_000_000, "--max-held-bytes", 2
 
 @pytest.fixture(scope="module")
 def small(server):
-    with serving("--models", "asl-alphabet", "--workers", 1, *LIMITS) as client:
+    with serving("--models", "asl-alphabet", *LIMITS) as client:
         yield client
 
 
