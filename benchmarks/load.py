@@ -43,7 +43,10 @@ class Client:
             body = await reader.readexactly(int(head.partition(b"\ncontent-length:")[2].split()[0]))
         except (OSError, asyncio.IncompleteReadError):
             return Reply(0, b"", time.perf_counter() - started)
-        self._free.append((reader, writer))
+        if b"connection: close" in head:
+            writer.close()
+        else:
+            self._free.append((reader, writer))
         return Reply(int(head.split()[1]), body, time.perf_counter() - started)
 
     async def in_a_loop(self, messages: Iterator[bytes], clients: int, going: Callable[[], bool]) -> list[Reply]:

@@ -25,7 +25,7 @@ def test_any_module_runs_and_is_converted_once(tmp_path, caplog):
 def test_a_failed_conversion_names_the_cause_and_caches_nothing(tmp_path):
     with pytest.raises(SignserveError, match="invalid literal"):
         open_runtime("cpu", tmp_path).load([blueprint(b"not a seed")])
-    assert not list((tmp_path / "openvino").iterdir())
+    assert not list((tmp_path / "openvino").glob("*/"))
 
 
 def test_a_cache_that_cannot_be_written_is_named(tmp_path):

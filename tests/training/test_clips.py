@@ -12,7 +12,7 @@ from tests.answers import assert_problem
 from tests.filming import frame, held, jpeg, moving, video
 from tests.processes import serving, signserve
 from tests.streaming import next_message, send_frames, streaming
-from tests.training.test_train import PEOPLE
+from tests.training.people import PEOPLE
 
 # "up" and "down" differ in nothing but their travel, and "up" and "two" in nothing but their shape.
 SIGNS = {"up": ("B", 0.2, -0.15), "down": ("B", -0.15, 0.2), "two": ("V", 0.2, -0.15)}

@@ -50,7 +50,7 @@ class Exchange:
         return await self._predict(unwrap, slow, refusable=True)
 
     async def predict_each(self, unwrap: Callable[[Item], Source], items: Sequence[Item]) -> list[Result | Exception]:
-        """A few at a time, so that other requests get their turn. A batch that was let in is finished."""
+        """A few at a time, so that other requests get their turn. Once a batch is in, only its clips can be refused."""
         turns = asyncio.Semaphore(self._service.concurrency)
 
         async def in_turn(item: Item) -> Result | Exception:
@@ -78,13 +78,12 @@ class Exchange:
                 return source
             return service.pipeline.predict(self._model_for(kind), source, self.options, watch)
 
-        lane = service.clips if slow else service.frames
         try:
-            while True:
-                outcome = await lane.run(partial(read, unwrap, lane is service.clips), refusable)
-                if isinstance(outcome, Result):
-                    break
-                unwrap, lane = partial(_itself, outcome), service.clips
+            outcome = None if slow else await service.frames.run(partial(read, unwrap, False), refusable)
+            if not isinstance(outcome, Result):
+                unwrapped = unwrap if outcome is None else partial(_itself, outcome)
+                outcome = await service.clips.run(partial(read, unwrapped, True), refusable=True)
+                assert isinstance(outcome, Result)
         finally:
             watch.abandon()
         outcome.request_id = self._visit.request_id

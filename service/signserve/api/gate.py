@@ -1,27 +1,25 @@
 """Turns away what must not reach a route, before its body is read and at the least cost."""
 
-import asyncio
 import re
-import time
 
 from starlette.requests import HTTPConnection
 from starlette.routing import get_route_path  # type: ignore[attr-defined]
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from signserve.api.breather import Breather
 from signserve.api.problems import contained_problem, error_response, speaks_v2
 from signserve.api.service import Service
 from signserve.errors import OverloadedError, SignserveError
 
 # Every other route, present or future, needs a key if the server has any.
 _OPEN = re.compile(r"/(healthz|readyz|metrics|docs|openapi\.json|static/.*|v2/health/\w+|v2/models/.+/ready)?")
-_LONGEST_PAUSE_S = 0.015
 
 
 class Gate:
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app = app
         self._service = service
-        self._pausing = False
+        self._breather = Breather(service.frames)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # A stream is refused in its own way, after the handshake.
@@ -37,9 +35,8 @@ class Gate:
         except SignserveError as error:
             if predicts:
                 service.metrics.count_error(None, error.code, "v2" if speaks_v2(scope) else "http")
-            if isinstance(error, OverloadedError) and not self._pausing:
-                self._pausing = True
-                asyncio.get_running_loop().call_later(0.001, self._pause)
+            if isinstance(error, OverloadedError):
+                self._breather.note_refusal()
             return await error_response(scope, error)(scope, receive, send)
 
         service.in_flight += predicts
@@ -51,12 +48,3 @@ class Gate:
             await error_response(scope, error)(scope, receive, send)
         finally:
             service.in_flight -= predicts
-
-    def _pause(self) -> None:
-        """Blocks the event loop on purpose, while the queue is full and so no thread waits on it.
-
-        Woken for each packet, it would keep pushing the networks out of the processor's caches. After a pause it
-        refuses all that came meanwhile at one go.
-        """
-        time.sleep(min(max(0, self._service.frames.likely_wait_s / 2), _LONGEST_PAUSE_S))
-        self._pausing = False

@@ -1,5 +1,6 @@
 """NASNet-Mobile (Zoph et al., 2018; NASNet-A, 4 @ 1056), from the cells of timm's large one."""
 
+from timm.layers.pool2d_same import AvgPool2dSame
 from timm.models.nasnet import CellStem0, CellStem1, FirstCell, NormalCell, ReductionCell0, ReductionCell1
 from torch import Tensor, nn
 
@@ -19,6 +20,10 @@ class NasnetMobile(nn.Module):
         for reduction, width in ((ReductionCell0, 2 * _WIDTH), (ReductionCell1, 4 * _WIDTH)):
             self.cells.append(reduction(3 * width, width, 3 * width, width, _PADDING))
             self.cells.extend(_stack(width, earlier=3 * width, latest=4 * width))
+        for layer in self.modules():
+            if isinstance(layer, AvgPool2dSame):
+                # To leave the padding out, timm pools a constant mask, which OpenVINO cannot compile.
+                layer.count_include_pad = True
 
     def forward(self, pictures: Tensor) -> Tensor:
         entry = self.entry(pictures)
