@@ -19,7 +19,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import cycle
+from itertools import cycle, product
 from pathlib import Path
 
 import cv2
@@ -123,12 +123,14 @@ def commands(data: Path) -> Iterator[Row]:
 async def _in_turns(case: Case, started: dict) -> dict[str, list[Reply]]:
     clients = {name: Client(server.base_url.port) for name, server in started.items()}
     replies = defaultdict(list)
+    messages = {name: case.messages(name) for name in started}
     for turn in range(1 + case.rounds):
-        for name, client in clients.items():
-            answers = [await client.send(message) for message in case.messages(name)]
-            assert {each.status for each in answers} == {200}, (name, answers[0])
+        # File by file, since a shared host's speed drifts within seconds.
+        for number, name in product(range(len(case.files)), started):
+            reply = await clients[name].send(messages[name][number])
+            assert reply.status == 200, (name, reply)
             # The first round only warms up.
-            replies[name] += answers if turn else []
+            replies[name] += [reply] if turn else []
     return replies
 
 

@@ -9,6 +9,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.routing import Route
 
 from signserve.api import inference_protocol, pages, predictions, status, streams
+from signserve.api.breather import Breather
 from signserve.api.gate import Gate
 from signserve.api.openapi import DESCRIPTION, complete_openapi
 from signserve.api.problems import answer_errors_as_problems
@@ -16,7 +17,7 @@ from signserve.api.service import Service
 from signserve.api.tracing import Tracing
 
 
-def create_app(service: Service) -> FastAPI:
+def create_app(service: Service, breather: Breather | None = None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         service.start()
@@ -46,7 +47,7 @@ def create_app(service: Service) -> FastAPI:
     complete_openapi(app)
 
     # Each wraps those before it, so the gate's refusals carry CORS headers, and a preflight never meets the gate.
-    app.add_middleware(Gate, service)
+    app.add_middleware(Gate, service, breather)
     if service.settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

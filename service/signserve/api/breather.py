@@ -1,11 +1,12 @@
 """Makes refusing cheap in an overload, by doing it in batches."""
 
 import asyncio
-import time
+import select
+import socket
 
 from signserve.api.lanes import Lane
 
-_LONGEST_PAUSE_S, _CAUGHT_UP_S = 0.015, 0.001
+_LONGEST_PAUSE_S, _BETWEEN_PAUSES_S = 0.015, 0.001
 
 
 class Breather:
@@ -14,19 +15,18 @@ class Breather:
     Woken for each packet, the loop would keep pushing the networks out of the processor's caches.
     """
 
-    def __init__(self, lane: Lane) -> None:
+    def __init__(self, lane: Lane, listener: socket.socket) -> None:
         self._lane = lane
-        self._refused_s: float | None = None
+        self._listener = listener
+        self._due = False
 
     def note_refusal(self) -> None:
-        if self._refused_s is None:
-            asyncio.get_running_loop().call_later(_CAUGHT_UP_S, self._pause_once_caught_up)
-        self._refused_s = time.perf_counter()
+        if not self._due:
+            self._due = True
+            asyncio.get_running_loop().call_later(_BETWEEN_PAUSES_S, self._pause)
 
-    def _pause_once_caught_up(self) -> None:
-        # The loop accepts one connection in each turn. Pausing sooner would leave probes in the socket's backlog.
-        if time.perf_counter() - (self._refused_s or 0) < _CAUGHT_UP_S:
-            asyncio.get_running_loop().call_later(_CAUGHT_UP_S, self._pause_once_caught_up)
-            return
-        time.sleep(min(max(0, self._lane.likely_wait_s / 2), _LONGEST_PAUSE_S))
-        self._refused_s = None
+    def _pause(self) -> None:
+        self._due = False
+        # The loop accepts only one connection in each turn, so a new one, which may be a probe's, ends the pause.
+        if self._listener.fileno() >= 0:
+            select.select([self._listener], [], [], min(max(0, self._lane.likely_wait_s / 2), _LONGEST_PAUSE_S))

@@ -16,10 +16,10 @@ _OPEN = re.compile(r"/(healthz|readyz|metrics|docs|openapi\.json|static/.*|v2/he
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, service: Service) -> None:
+    def __init__(self, app: ASGIApp, service: Service, breather: Breather | None) -> None:
         self._app = app
         self._service = service
-        self._breather = Breather(service.frames)
+        self._breather = breather
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # A stream is refused in its own way, after the handshake.
@@ -35,7 +35,7 @@ class Gate:
         except SignserveError as error:
             if predicts:
                 service.metrics.count_error(None, error.code, "v2" if speaks_v2(scope) else "http")
-            if isinstance(error, OverloadedError):
+            if self._breather and isinstance(error, OverloadedError):
                 self._breather.note_refusal()
             return await error_response(scope, error)(scope, receive, send)
 

@@ -10,6 +10,7 @@ from types import FrameType
 import uvicorn
 
 from signserve.api.app import create_app
+from signserve.api.breather import Breather
 from signserve.api.service import Service
 
 log = logging.getLogger(__name__)
@@ -21,7 +22,7 @@ def answer_on(listener: socket.socket, service: Service) -> None:
     """Runs until stopped, or raises whatever kept the models from loading."""
     settings = service.settings
     config = uvicorn.Config(
-        create_app(service),
+        create_app(service, Breather(service.frames, listener)),
         timeout_keep_alive=settings.keep_alive,
         # The drain is over by the time uvicorn shuts down.
         timeout_graceful_shutdown=1,
