@@ -62,17 +62,19 @@ def test_two_handed_signs_are_read_from_both_hands(tmp_path):
         (["train", "val", "test"], [["val"]], ["test"], False, False),
         (["train", "test"], [["random quarter"]], ["test"], True, False),
         (["train", "valid"], [["valid"]], [], False, False),
+        (["test"], [["random quarter"]], [], True, False),
         (["train/ann", "valid/bo", "test/cy"], [["valid/bo"]], ["test/cy"], False, True),
         (["train/ann", "valid/bo", "test/ann"], [["valid/bo"]], ["test/ann"], False, False),
     ],
 )
-def test_named_parts_are_used_as_they_are_named(tmp_path, groups, folds, held_out, refits, unseen):
+@pytest.mark.parametrize("name", ["photos", "training"])
+def test_named_parts_are_used_as_they_are_named(tmp_path, name, groups, folds, held_out, refits, unseen):
     for group in groups:
         for label in ("train", "None"):
-            (tmp_path / group / label).mkdir(parents=True)
+            (tmp_path / name / group / label).mkdir(parents=True)
             for number in range(4):
-                (tmp_path / group / label / f"{number}.jpg").touch()
-    samples = find_samples(tmp_path)
+                (tmp_path / name / group / label / f"{number}.jpg").touch()
+    samples = find_samples(tmp_path / name)
     assert {sample.label for sample in samples} == {"train", "none"}
     split = split_by_group(samples, load_recipe("landmarks"), [])
     assert (split.folds, split.held_out, split.refits, split.unseen_signers) == (folds, held_out, refits, unseen)

@@ -23,7 +23,7 @@ _ANY_LABEL = "*"
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
 _PARTS = {
     **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation", "dev"], "valid"),
+    **dict.fromkeys(["val", "valid", "validation"], "valid"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
 
@@ -68,7 +68,7 @@ def find_samples(folder: Path) -> list[Sample]:
     by_depth: dict[int, list[Sample]] = defaultdict(list)
     for path in [*_files(folder, "*/*"), *_files(folder, "*/*/*"), *_files(folder, "*/*/*/*")]:
         *groups, label, _ = _text(path.relative_to(folder).as_posix()).split("/")
-        if not groups or part_of(_name(folder)):
+        if not groups or (part_of(_name(folder)) and not part_of(groups[0])):
             groups.insert(0, _name(folder))
         if len(groups) == 1 or (len(groups) == 2 and part_of(groups[0])):
             label = NONE_LABEL if label.lower() == NONE_LABEL else label

@@ -23,7 +23,8 @@ class Split:
     @property
     def refits(self) -> bool:
         """Whether the stored model also learns from the folds. A `valid` folder was set aside for good."""
-        return len(self.folds) > 1 or any(part_of(group) != "valid" for group in self.folds[0])
+        valid = {sample.group for sample in self.samples if part_of(sample.group) == "valid"}
+        return self.folds != [sorted(valid)]
 
     @property
     def unseen_signers(self) -> bool:
@@ -48,7 +49,9 @@ def split_by_group(samples: list[Sample], recipe: Recipe, hold_out: Sequence[str
     hold_out = [group for pattern in hold_out for group in _matching(pattern, groups)]
     if unknown := sorted({*hold_out, *(group for fold in recipe.folds for group in fold)} - {*groups}):
         raise DataError(f"The data has no group {', '.join(unknown)}. Its groups are: {', '.join(groups)}.")
-    held_out = sorted({*hold_out} or {group for group in groups if part_of(group) == "test"})
+    tests = {group for group in groups if part_of(group) == "test"}
+    # A folder that is all there is sets nothing aside, whatever its name.
+    held_out = sorted({*hold_out} or (tests if tests != {*groups} else set()))
     own = sorted({sample.group for sample in samples if sample.is_own} - {*held_out})
     if not own:
         raise DataError("Every group is held out, which leaves nothing to train on.")
