@@ -49,7 +49,13 @@ def test_the_camera_spells_by_keyboard_alone_and_records(server, browse):
 
 def test_real_frames_are_read_on_a_phone(server, browse, data):
     frames = [cv2.imread(str(data / f"frames/{letter}.jpg"), cv2.IMREAD_COLOR_RGB) for letter in "WAY"]
-    page = browse(server.base_url, [each for each in frames for _ in range(45)], (360, 740), is_mobile=True)
+    # With a blink between them: no real hand jumps from one photo's place and shape to the next.
+    page = browse(
+        server.base_url,
+        [shown for each in frames for shown in [each] * 60 + [0 * each] * 10],
+        (360, 740),
+        is_mobile=True,
+    )
     page.get_by_text("Start camera").click()
     expect(page.locator("#text")).to_contain_text("WAY")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
