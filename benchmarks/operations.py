@@ -26,7 +26,7 @@ from benchmarks.load import Client, Reply, for_seconds, milliseconds, request
 from benchmarks.peers import pinned_servers
 from tests.filming import held, video
 from tests.media.test_images import png
-from tests.processes import eventually, listening, logged, memory_mb, serving
+from tests.processes import eventually, listening, logged, memory_mb, serving, warm_workers
 from tests.versions import write_version
 
 _PREDICT = "/v1/models/asl-alphabet/predict"
@@ -37,7 +37,7 @@ async def swaps(pictures: list[bytes]) -> str:
         store = Path(scratch, "store")
         write_version(store / "mine/1")
         with serving("--model-store", store, "--models", "mine", "--workers", 2) as server:
-            workers = eventually(lambda: _warm_workers(server)[1:] and _warm_workers(server))
+            workers = eventually(lambda: warm_workers(server)[1:] and warm_workers(server))
             messages = cycle(request("/v1/models/mine/predict", each) for each in pictures)
             client = Client(server.base_url.port)
             await client.in_a_loop(messages, 4, for_seconds(5))
@@ -142,7 +142,7 @@ async def soak(pictures: list[bytes]) -> str:
 
 async def kill(pictures: list[bytes]) -> str:
     with serving("--workers", 2) as server:
-        eventually(lambda: _warm_workers(server)[1:])
+        eventually(lambda: warm_workers(server)[1:])
         client, messages = Client(server.base_url.port), cycle(request(_PREDICT, each) for each in pictures)
         load = asyncio.create_task(client.in_a_loop(messages, 16, for_seconds(15)))
         await asyncio.sleep(3)
@@ -159,10 +159,6 @@ async def bomb(_: list[bytes]) -> str:
         client = Client(server.base_url.port)
         replies = [await client.send(request(_PREDICT, png(side, side, 8, []))) for side in (60_000, 10_000) * 10]
     return f"{_statuses(replies)}; slowest {milliseconds(replies, 100):.0f} ms"
-
-
-def _warm_workers(server) -> list[int]:
-    return [line["pid"] for line in logged(server) if line["message"] == "Ready"]
 
 
 def _statuses(replies: list[Reply]) -> str:

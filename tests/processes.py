@@ -79,6 +79,10 @@ def logged(client):
     return [json.loads(line) for line in client.log.read_text().splitlines()]
 
 
+def warm_workers(client):
+    return [line["pid"] for line in logged(client) if line["message"] == "Ready"]
+
+
 def metric(server, name, **labels):
     families = text_string_to_metric_families(server.get("/metrics").text)
     return sum(

@@ -8,13 +8,9 @@ import pytest
 from signserve.api.workers import share_cores
 from signserve.runtime.resources import usable_cores, usable_memory
 from signserve.settings import Settings
-from tests.processes import eventually, logged, metric, serving
+from tests.processes import eventually, logged, metric, serving, warm_workers
 from tests.sockets import begin_post, finish
 from tests.versions import write_version
-
-
-def warm_workers(client):
-    return [line["pid"] for line in logged(client) if line["message"] == "Ready"]
 
 
 def test_workers_share_metrics_and_the_store_and_are_replaced(server, photo, tmp_path):

@@ -14,6 +14,7 @@ from signserve.api.gate import Gate
 from signserve.api.openapi import DESCRIPTION, complete_openapi
 from signserve.api.problems import answer_errors_as_problems
 from signserve.api.service import Service
+from signserve.api.tensors import HEADER_LENGTH
 from signserve.api.tracing import Tracing
 
 
@@ -54,7 +55,7 @@ def create_app(service: Service, breather: Breather | None = None) -> FastAPI:
             allow_origins=service.settings.cors_origins,
             allow_methods=["GET", "POST"],
             allow_headers=["*"],
-            expose_headers=["Retry-After", "Server-Timing", "X-Request-ID", "Inference-Header-Content-Length"],
+            expose_headers=["Retry-After", "Server-Timing", "X-Request-ID", HEADER_LENGTH],
         )
     app.add_middleware(Tracing)
     return app

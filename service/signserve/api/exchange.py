@@ -63,8 +63,9 @@ class Exchange:
         return await asyncio.gather(*map(in_turn, items))
 
     def count_error(self, code: str) -> None:
-        self._visit.note(self._identity(), code)
-        self._service.metrics.count_error(self._identity(), code, self._transport)
+        model = self._identity()
+        self._visit.note(model, code)
+        self._service.metrics.count_error(model, code, self._transport)
 
     async def _predict(self, unwrap: Callable[[], Source], slow: bool, refusable: bool) -> Result:
         service, watch = self._service, Stopwatch()

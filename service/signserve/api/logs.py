@@ -1,6 +1,5 @@
 """JSON logs, one object a line, and the id that ties a request's lines to its response."""
 
-import atexit
 import json
 import logging
 import os
@@ -60,7 +59,6 @@ class _JsonLines(logging.Handler):
         self._ending = threading.Event()
         self._writer = threading.Thread(target=self._write_until_the_end, name="signserve-log", daemon=True)
         self._writer.start()
-        atexit.register(self.close)
 
     def emit(self, record: logging.LogRecord) -> None:
         line = {"time": record.created, "level": record.levelname.lower(), "message": record.getMessage()}

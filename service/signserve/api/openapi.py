@@ -1,6 +1,7 @@
 """Completes the OpenAPI document. `python -m signserve.api.openapi` prints it."""
 
 import json
+from functools import cache
 from typing import Any
 
 from fastapi import FastAPI
@@ -23,6 +24,7 @@ it sends `Ready`, `StreamResult` and `StreamError`, which are among the schemas.
 def complete_openapi(app: FastAPI) -> None:
     generate = app.openapi
 
+    @cache
     def completed() -> dict[str, Any]:
         components = (document := generate())["components"]
         _, messages = models_json_schema(

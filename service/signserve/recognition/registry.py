@@ -118,8 +118,8 @@ class Registry:
         kept = [
             each for each in self._stored.get(name, []) if each.number not in numbers and route.serving(each.number)
         ]
-        self._routes = self._routes | {name: route}
-        self._publish(self._stored | {name: sorted(versions + kept, key=lambda version: version.number)})
+        listed = sorted(versions + kept, key=lambda version: version.number)
+        self._publish(self._stored | {name: listed}, self._routes | {name: route})
         if route.default:
             canary = f", and {route.share:.0%} by version {route.canary.identity.version}" if route.canary else ""
             log.info("%s is answered by version %d%s", name, route.default.identity.version, canary)
@@ -127,13 +127,15 @@ class Registry:
     def _remove(self, name: str) -> None:
         self._loader.reconsider(name, [])
         self._applied = {each: survey for each, survey in self._applied.items() if each != name}
-        self._stored = {each: versions for each, versions in self._stored.items() if each != name}
-        self._routes = {each: route for each, route in self._routes.items() if each != name}
-        self._publish(self._stored)
+        self._publish(
+            {each: versions for each, versions in self._stored.items() if each != name},
+            {each: route for each, route in self._routes.items() if each != name},
+        )
         log.info("%s has left the store", name)
 
-    def _publish(self, stored: dict[str, list[StoredVersion]]) -> None:
-        self._stored = dict(sorted(stored.items()))
+    def _publish(self, stored: dict[str, list[StoredVersion]], routes: dict[str, Route]) -> None:
+        # Together, or a version could answer before it is listed.
+        self._stored, self._routes = dict(sorted(stored.items())), routes
         # If a default that was named has gone, its requests get the 404 that says so.
         with suppress(SignserveError, StopIteration):
             self.defaults = choose_defaults(self._stored, self._settings)
