@@ -26,13 +26,13 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 @cache
 def source_digest(*modules: str) -> str:
-    """Changes when the code does. A package counts whole. Only the modules' parents are imported."""
+    """Changes when the code does. A package counts whole, with its data. Only the modules' parents are imported."""
     digest = hashlib.sha256()
     for module in modules:
         spec = importlib.util.find_spec(module)
         if spec is None or spec.origin is None:
             raise ModuleNotFoundError(module)
         origin = Path(spec.origin)
-        for source in sorted(origin.parent.glob("*.py")) if spec.submodule_search_locations else [origin]:
+        for source in sorted(origin.parent.glob("*.*")) if spec.submodule_search_locations else [origin]:
             digest.update(source.read_bytes())
     return digest.hexdigest()

@@ -39,8 +39,14 @@ class BuiltinDetector:
         weights = hand_weights(cache_dir)
         self._palms, self._landmarks = runtime.load(
             [
-                _blueprint("TfliteGraph", weights.palm, PALM_INPUT),
-                _blueprint("landmark_network", weights.landmark, LANDMARK_INPUT),
+                # It has no 8-bit form, which was hardly quicker and twice as far from MediaPipe's answers.
+                Blueprint("signserve.networks.tflite_graph:TfliteGraph", weights.palm, _picture(PALM_INPUT)),
+                Blueprint(
+                    "signserve.networks.hand_landmarks:landmark_network",
+                    weights.landmark,
+                    _picture(LANDMARK_INPUT),
+                    int8_builder="signserve.networks.hand_landmarks:landmark_network_in_int8",
+                ),
             ]
         )
 
@@ -101,7 +107,7 @@ class BuiltinDetector:
         return again if again.score >= min(hand.score, _SHAKY_PRESENCE) else hand
 
     def hand_in(self, pixels: Pixels, square: Square) -> Hand:
-        points, presence, right, _world = self._landmarks(square.render(pixels, LANDMARK_INPUT))
+        points, presence, right = self._landmarks(square.render(pixels, LANDMARK_INPUT))
         points = points.reshape(21, 3)
         height, width, _ = pixels.shape
         landmarks = np.empty((21, 3), np.float32)
@@ -118,5 +124,5 @@ def _is_shaky(frame: Frame, hand: Hand) -> bool:
     return hand.score < _SHAKY_PRESENCE or hand.size(frame) < _SMALL_HAND * max(frame.width, frame.height)
 
 
-def _blueprint(builder: str, weights: bytes, size: int) -> Blueprint:
-    return Blueprint(f"signserve.networks.tflite_graph:{builder}", weights, (Input((size, size, 3), "uint8"),))
+def _picture(size: int) -> tuple[Input]:
+    return (Input((size, size, 3), "uint8"),)

@@ -13,8 +13,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from signserve.networks.pruning import drop_unread_channels
-
 
 class TfliteGraph(nn.Module):
     """Takes uint8 NHWC pictures, which the first convolution scales to [0, 1]."""
@@ -26,7 +24,7 @@ class TfliteGraph(nn.Module):
         self.layers = nn.ModuleList()
         self._wiring: list[tuple[list[int], int]] = []
         self._input = int(graph.Inputs(0))
-        self._outputs: list[int] = graph.OutputsAsNumpy().tolist()
+        self.outputs: list[int] = graph.OutputsAsNumpy().tolist()
 
         constants = _read_constants(model)
         for index in range(graph.OperatorsLength()):
@@ -40,22 +38,15 @@ class TfliteGraph(nn.Module):
         # Whole numbers up to 255 are exact in bf16; their 255ths are not.
         next(self.parameters()).data /= 255
 
+    def stages(self) -> list[Any]:
+        """Each convolution, between its padding and its activation."""
+        return [layer for layer in self.layers if isinstance(layer, nn.Sequential)]
+
     def forward(self, pictures: Tensor) -> tuple[Tensor, ...]:
         values = {self._input: pictures.permute(0, 3, 1, 2).to(next(self.parameters()).dtype)}
         for layer, (inputs, output) in zip(self.layers, self._wiring, strict=True):
             values[output] = layer(*(values[index] for index in inputs))
-        return tuple(values[index] for index in self._outputs)
-
-
-def landmark_network(weights: bytes) -> TfliteGraph:
-    """A chain of inverted residual blocks. In the last four, over half the channels are dead."""
-    network = TfliteGraph(weights)
-    convolutions = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d)]
-    heads = [layer for layer in network.modules() if isinstance(layer, nn.Linear)]
-    for index, layer in enumerate(convolutions):
-        if layer.groups > 1:
-            drop_unread_channels(convolutions[index - 1], layer, convolutions[index + 1 : index + 2] or heads)
-    return network
+        return tuple(values[index] for index in self.outputs)
 
 
 def _read_constants(model: Any) -> dict[int, Tensor]:

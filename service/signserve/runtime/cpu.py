@@ -1,14 +1,17 @@
-"""The CPU runtime: OpenVINO on converted modules, in bf16 where the processor has it."""
+"""The CPU runtime: OpenVINO on converted modules, in bf16 or int8 where the processor has them."""
 
 import logging
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from signserve.errors import CheckpointError
 from signserve.runtime.conversions import converted
+from signserve.runtime.int8_probe import has_exact_int8
 from signserve.runtime.interface import Array, BatchObserver, Blueprint, Runner
 from signserve.runtime.quiet_openvino import ov
 
@@ -26,21 +29,38 @@ class CpuRuntime:
         self._has_bf16 = "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
     def load(self, blueprints: Sequence[Blueprint]) -> list[Runner]:
-        paths = converted(blueprints, self._cache_dir)
+        paths = self._converted(blueprints)
         # Compiling is most of a warm start, and each compilation uses one core.
         with ThreadPoolExecutor(self.concurrency) as pool:
             return list(pool.map(self._compile, blueprints, paths))
 
     def prepare(self, blueprints: Sequence[Blueprint]) -> None:
-        converted(blueprints, self._cache_dir)
+        self._converted(blueprints)
 
     def device_memory(self) -> None:
         return None
 
+    @cached_property
+    def _has_int8(self) -> bool:
+        return has_exact_int8(self._core)
+
+    def _precision(self, blueprint: Blueprint) -> str:
+        if blueprint.int8_builder and self._has_int8:
+            return "int8"
+        return "bf16" if self._has_bf16 and not blueprint.full_precision else "f32"
+
+    def _converted(self, blueprints: Sequence[Blueprint]) -> list[Path]:
+        chosen = [
+            replace(each, builder=each.int8_builder) if each.int8_builder and self._has_int8 else each
+            for each in blueprints
+        ]
+        return converted(chosen, self._cache_dir)
+
     def _compile(self, blueprint: Blueprint, path: Path) -> Runner:
-        precision = "bf16" if self._has_bf16 and not blueprint.full_precision else "f32"
+        precision = self._precision(blueprint)
         config = {
-            "INFERENCE_PRECISION_HINT": precision,
+            # Of an 8-bit network, this covers the little that is not a convolution.
+            "INFERENCE_PRECISION_HINT": "f32" if precision == "int8" else precision,
             # One single-threaded stream for each calling thread is the only shape that scales.
             "NUM_STREAMS": self.concurrency,
             "INFERENCE_NUM_THREADS": self.concurrency,

@@ -41,6 +41,8 @@ class Blueprint:
     options: Mapping[str, Any] = field(default_factory=dict)
     # For small networks, which gain no speed from 16-bit arithmetic.
     full_precision: bool = False
+    # Builds the same network rounded to 8 bits, for a processor that is quicker at those.
+    int8_builder: str | None = None
 
     def build(self) -> "nn.Module":
         module: nn.Module = pkgutil.resolve_name(self.builder)(self.weights, **self.options)
