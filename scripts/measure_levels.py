@@ -30,10 +30,10 @@ class MeasuringRuntime:
         self.peaks, self.means = defaultdict(list), defaultdict(list)
 
     def load(self, blueprints):
-        palms, landmarks = (each.build() for each in blueprints)
+        landmarks, *palms = (each.build() for each in blueprints)
         for number, stage in enumerate(landmarks.stages()):
             stage.register_forward_pre_hook(partial(self._note, str(number)))
-        return [partial(_run, palms), partial(_run, landmarks)]
+        return [partial(_run, network) for network in (landmarks, *palms)]
 
     def _note(self, name, _stage, inputs):
         self.peaks[name].append(inputs[0].abs().amax((0, 2, 3)))

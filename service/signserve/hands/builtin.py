@@ -1,7 +1,6 @@
 """MediaPipe's palm and landmark networks, run by our own runtime."""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -11,8 +10,8 @@ from signserve.hands.crops import square_from_landmarks
 from signserve.hands.following import BuiltinFollower
 from signserve.hands.geometry import Square, overlap
 from signserve.hands.hand import MAX_HANDS, Follower, Hand
-from signserve.hands.palms import PALM_INPUT, hand_squares
-from signserve.hands.retries import DARK_HIGHLIGHT, brightened, second_looks
+from signserve.hands.palms import GLANCE_INPUT, PALM_INPUT, Palms
+from signserve.hands.retries import DARK_HIGHLIGHT, Look, brightened, second_looks
 from signserve.hands.weights import hand_weights
 from signserve.media.frame import Frame, Pixels
 from signserve.runtime import Blueprint, Input, Runtime
@@ -37,18 +36,19 @@ _DEPTH_SCALE = 0.4
 class BuiltinDetector:
     def __init__(self, runtime: Runtime, cache_dir: Path) -> None:
         weights = hand_weights(cache_dir)
-        self._palms, self._landmarks = runtime.load(
-            [
-                # It has no 8-bit form, which was hardly quicker and twice as far from MediaPipe's answers.
-                Blueprint("signserve.networks.tflite_graph:TfliteGraph", weights.palm, _picture(PALM_INPUT)),
-                Blueprint(
-                    "signserve.networks.hand_landmarks:landmark_network",
-                    weights.landmark,
-                    _picture(LANDMARK_INPUT),
-                    int8_builder="signserve.networks.hand_landmarks:landmark_network_in_int8",
-                ),
-            ]
+        landmarks = Blueprint(
+            "signserve.networks.hand_landmarks:landmark_network",
+            weights.landmark,
+            _picture(LANDMARK_INPUT),
+            int8_builder="signserve.networks.hand_landmarks:landmark_network_in_int8",
         )
+        # These have no 8-bit form, which was hardly quicker and twice as far from MediaPipe's answers.
+        palms = {
+            size: Blueprint("signserve.networks.tflite_graph:TfliteGraph", weights.palm, _picture(size))
+            for size in (PALM_INPUT, GLANCE_INPUT)
+        }
+        self._landmarks, *runners = runtime.load([landmarks, *palms.values()])
+        self._palm_networks = dict(zip(palms, runners, strict=True))
 
     def detect(self, frame: Frame) -> list[Hand]:
         pixels, hands = self._search_hard(frame)
@@ -65,12 +65,15 @@ class BuiltinDetector:
 
     def _first_look(self, pixels: Pixels, known: list[Hand]) -> tuple[list[Hand], Iterator[Square]]:
         """The hands, and the places where there is at least a trace of one."""
-        whole = Square.around(pixels)
-        offsets, logits = self._palms(whole.render(pixels, PALM_INPUT, replicate=False))
-        palms_above = partial(hand_squares, offsets, logits, whole)
-        hands = self._add_hands(known, pixels, palms_above(_PALM), _PRESENCE)
+        palms = self._palms(Look(pixels, Square.around(pixels)), replicate=False)
+        hands = self._add_hands(known, pixels, palms.hand_squares(_PALM), _PRESENCE)
         # Even beside a clear hand: that one may be resting, while a fist, which scores low, signs.
-        return self._add_hands(hands, pixels, palms_above(_FAINT_PALM), _CLEAR_PRESENCE), palms_above(_TRACE_OF_PALM)
+        hands = self._add_hands(hands, pixels, palms.hand_squares(_FAINT_PALM, up_to=_PALM), _CLEAR_PRESENCE)
+        return hands, palms.hand_squares(_TRACE_OF_PALM)
+
+    def _palms(self, look: Look, replicate: bool = True) -> Palms:
+        offsets, logits = self._palm_networks[look.size](look.region.render(look.pixels, look.size, replicate))
+        return Palms(offsets, logits, look.region, look.size, _TRACE_OF_PALM)
 
     def _search_hard(self, frame: Frame) -> tuple[Pixels, list[Hand]]:
         """The hands, and the form of the picture in which they were found."""
@@ -79,11 +82,10 @@ class BuiltinDetector:
         if _surest(hands) >= _SHAKY_PRESENCE:
             return best
         # A shaky hand is often half of one, which another look finds whole.
-        for pixels, region in second_looks(frame, next(traces, None)):
-            offsets, logits = self._palms(region.render(pixels, PALM_INPUT))
-            hands = self._add_hands([], pixels, hand_squares(offsets, logits, region, _FAINT_PALM), _CLEAR_PRESENCE)
+        for look in second_looks(frame, traces):
+            hands = self._add_hands([], look.pixels, self._palms(look).hand_squares(_FAINT_PALM), _CLEAR_PRESENCE)
             if _surest(hands) > _surest(best[1]):
-                best = pixels, hands
+                best = look.pixels, hands
             if _surest(hands) >= _SHAKY_PRESENCE:
                 break
         return best

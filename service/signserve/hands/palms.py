@@ -10,6 +10,8 @@ from signserve.hands.geometry import Box, Square, overlap
 from signserve.runtime import Array
 
 PALM_INPUT = 192
+# The network is all convolutions, so it can search a quarter of the area in about a third of the time.
+GLANCE_INPUT = 96
 _SAME_PALM_OVERLAP = 0.3
 _HAND_PER_PALM = 2.6
 
@@ -21,36 +23,45 @@ class _Palm(NamedTuple):
     direction: tuple[float, float]
 
 
-def _anchors(cells: int, per_cell: int) -> Array:
-    centres = (np.arange(cells, dtype=np.float32) + 0.5) * PALM_INPUT / cells
+def _anchors(size: int, stride: int, per_cell: int) -> Array:
+    centres = np.arange(stride / 2, size, stride, dtype=np.float32)
     return np.stack(np.meshgrid(centres, centres), axis=-1).reshape(-1, 2).repeat(per_cell, axis=0)
 
 
-_ANCHORS = np.concatenate([_anchors(24, 2), _anchors(12, 6)])
+_ANCHORS = {size: np.concatenate([_anchors(size, 8, 2), _anchors(size, 16, 6)]) for size in (PALM_INPUT, GLANCE_INPUT)}
 
 
-def hand_squares(offsets: Array, logits: Array, seen: Square, threshold: float) -> Iterator[Square]:
-    """Best first, in the picture's pixels. `seen` is the upright region that the network was shown."""
-    found = np.flatnonzero(logits > math.log(threshold / (1 - threshold)))
-    scale = seen.side / PALM_INPUT
-    left, top = seen.x - seen.side / 2, seen.y - seen.side / 2
-    # There are a handful, and NumPy would spend longer on each call than Python does on them all.
-    palms = []
-    for logit, (anchor_x, anchor_y), row in zip(
-        logits.ravel()[found].tolist(), _ANCHORS[found].tolist(), (offsets[found] * scale).tolist(), strict=True
-    ):
-        # A centre and a size, then seven keypoints: the first is the wrist, the third the middle knuckle.
-        x, y, width, height = left + anchor_x * scale + row[0], top + anchor_y * scale + row[1], row[2], row[3]
-        box = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
-        palms.append(_Palm(1 / (1 + math.exp(-logit)), box, (row[8] - row[4], row[9] - row[5])))
-    palms.sort(reverse=True)
+class Palms:
+    """One answer of the network. `seen` is the upright region that it was shown, at `size` pixels."""
 
-    while palms:
-        best, *others = palms
-        same, palms = [best], []
-        for other in others:
-            (same if overlap(best.box, other.box) > _SAME_PALM_OVERLAP else palms).append(other)
-        yield _hand_square(same)
+    def __init__(self, offsets: Array, logits: Array, seen: Square, size: int, faintest: float) -> None:
+        found = np.flatnonzero(logits > math.log(faintest / (1 - faintest)))
+        scale = seen.side / size
+        left, top = seen.x - seen.side / 2, seen.y - seen.side / 2
+        # There are a handful, and NumPy would spend longer on each call than Python does on them all.
+        self._palms = []
+        for logit, (anchor_x, anchor_y), row in zip(
+            logits.ravel()[found].tolist(),
+            _ANCHORS[size][found].tolist(),
+            (offsets[found] * scale).tolist(),
+            strict=True,
+        ):
+            # A centre and a size, then seven keypoints: the first is the wrist, the third the middle knuckle.
+            x, y, width, height = left + anchor_x * scale + row[0], top + anchor_y * scale + row[1], row[2], row[3]
+            box = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+            self._palms.append(_Palm(1 / (1 + math.exp(-logit)), box, (row[8] - row[4], row[9] - row[5])))
+        self._palms.sort(reverse=True)
+
+    def hand_squares(self, above: float, up_to: float = 1) -> Iterator[Square]:
+        """Best first, in the picture's pixels."""
+        palms = [palm for palm in self._palms if palm.score > above]
+        while palms:
+            best, *others = palms
+            same, palms = [best], []
+            for other in others:
+                (same if overlap(best.box, other.box) > _SAME_PALM_OVERLAP else palms).append(other)
+            if best.score <= up_to:
+                yield _hand_square(same)
 
 
 def _hand_square(same: list[_Palm]) -> Square:

@@ -1,15 +1,19 @@
 """Other ways to show the palm network a picture in which it found no clear hand.
 
 It misses hands that fill the picture, tiny ones, and dark or grey ones. Each look costs a pass of the
-network, so an ordinary frame with no trace of a hand gets none.
+network, so most are glances, and an ordinary frame with no trace of a hand gets none.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from signserve.hands.geometry import Square
+from signserve.hands.hand import MAX_HANDS
+from signserve.hands.palms import GLANCE_INPUT, PALM_INPUT
 from signserve.media.frame import Frame, Pixels
 from signserve.runtime import Array
 
@@ -24,18 +28,35 @@ _LEVELS = np.arange(256)
 _SKIN_RAMP = ((60, 205, 245), (35, 150, 240), (25, 120, 235))
 
 
-def second_looks(frame: Frame, trace: Square | None) -> Iterator[tuple[Pixels, Square]]:
-    """Pixels and the region of them to search. `trace` is where the first look half saw a hand."""
+class Look(NamedTuple):
+    pixels: Pixels
+    region: Square
+    # Of the palm network's input.
+    size: int = PALM_INPUT
+
+    def glance(self) -> "Look":
+        """At the same scale, but only the middle."""
+        return Look(self.pixels, self.region._replace(side=self.region.side * GLANCE_INPUT / self.size), GLANCE_INPUT)
+
+
+def second_looks(frame: Frame, traces: Iterable[Square]) -> Iterator[Look]:
+    """`traces` are where the first look half saw a hand, best first."""
     whole, wide = Square.around(frame.pixels), Square.around(frame.pixels, _STEP_BACK)
-    cropped, dim = _looks_cropped(frame), frame.highlight() < _DIM_HIGHLIGHT
-    if dim:
-        yield brightened(frame), whole
-    if trace and trace.side < whole.side / 4:
-        yield frame.pixels, Square(trace.x, trace.y, whole.side / 2)
-    if cropped or (trace and trace.side > whole.side / 3):
-        yield frame.pixels, wide
-    if cropped or _looks_grey(frame):
-        yield _skin_toned(frame), wide
+    cropped, grey, likeliest = _looks_cropped(frame), _looks_grey(frame), list(islice(traces, MAX_HANDS))
+
+    def from_further_back(pixels: Pixels) -> Look:
+        # A glance finds as many hands in colour, but loses one grey hand in fifteen.
+        return Look(pixels, wide) if grey else Look(pixels, wide).glance()
+
+    if frame.highlight() < _DIM_HIGHLIGHT:
+        yield Look(brightened(frame), whole)
+    for trace in likeliest:
+        if trace.side < whole.side / 4:
+            yield Look(frame.pixels, Square(trace.x, trace.y, whole.side / 2)).glance()
+    if cropped or (likeliest and likeliest[0].side > whole.side / 3):
+        yield from_further_back(frame.pixels)
+    if cropped or grey:
+        yield from_further_back(_skin_toned(frame))
 
 
 def legible(frame: Frame) -> Pixels:

@@ -133,8 +133,12 @@ def _pad_channels(operator: _Operator) -> nn.Module:
 
 
 def _rows_per_anchor(operator: _Operator) -> nn.Module:
-    shape = operator.output_shape[1:]
-    return _Function(lambda maps: maps.permute(0, 2, 3, 1).reshape(-1, *shape))
+    width = operator.output_shape[-1]
+    return _Function(lambda maps: maps.permute(0, 2, 3, 1).reshape(len(maps), -1, width))
+
+
+def _upsampling(operator: _Operator) -> nn.Module:
+    return nn.Upsample(scale_factor=operator.output_shape[1] // operator.input_shape[1], mode="bilinear")
 
 
 _LAYERS: dict[str, Callable[[_Operator], nn.Module]] = {
@@ -149,5 +153,5 @@ _LAYERS: dict[str, Callable[[_Operator], nn.Module]] = {
     "PAD": _pad_channels,
     "PRELU": _prelu,
     "RESHAPE": _rows_per_anchor,
-    "RESIZE_BILINEAR": lambda operator: nn.Upsample(tuple(operator.output_shape[1:3]), mode="bilinear"),
+    "RESIZE_BILINEAR": _upsampling,
 }
