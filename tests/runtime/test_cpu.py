@@ -16,8 +16,13 @@ def test_any_module_runs_and_is_converted_once(tmp_path, caplog):
             assert_matches_torch(exact(*item), item, 1e-5, b"2")
     assert caplog.text.count("Converting") == 1
 
-    for description in tmp_path.rglob("model.xml"):
-        description.write_text("cut off by a power failure")
+    for compiled in tmp_path.rglob("*.blob"):
+        compiled.write_bytes(compiled.read_bytes()[:999])
+    (mended,) = open_runtime("cpu", tmp_path).load(blueprints[1:])
+    assert_matches_torch(mended(*item), item, 1e-5, b"2")
+
+    for file in [*tmp_path.rglob("*.blob"), *tmp_path.rglob("*.xml")]:
+        file.write_text("cut off by a power failure")
     with pytest.raises(SignserveError, match="Delete openvino/"):
         open_runtime("cpu", tmp_path).load(blueprints)
 

@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -25,6 +27,8 @@ app.add_typer(models.app, name="models")
 
 
 def main() -> None:
+    # Python's last collection would spend a fifth of a second on memory that is about to go anyway.
+    atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("signserve").setLevel(logging.INFO)
     try:

@@ -1,5 +1,6 @@
 """`signserve predict`."""
 
+import gc
 import json
 import sys
 from pathlib import Path
@@ -34,10 +35,14 @@ def predict(
     cache_dir: CacheDir = None,
 ) -> None:
     """Read the sign in each picture or clip. A bad file is reported, and the others are still read."""
+    # Starting makes little garbage, and looking for it would be a tenth of the time that one file takes.
+    gc.disable()
     from signserve.cli.annotation import save_annotated
     from signserve.recognition.recognizer import Recognizer, read_file
 
     recognizer = Recognizer(model, model_store=model_store, device=device, detector=detector, cache_dir=cache_dir)
+    gc.freeze()
+    gc.enable()
     failed = False
     for file in files:
         try:

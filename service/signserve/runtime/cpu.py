@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from signserve.errors import CheckpointError
+from signserve.runtime.compiling import compile_cached
 from signserve.runtime.conversions import converted
 from signserve.runtime.int8_probe import has_exact_int8
 from signserve.runtime.interface import Array, BatchObserver, Blueprint, Runner
@@ -30,7 +31,7 @@ class CpuRuntime:
 
     def load(self, blueprints: Sequence[Blueprint]) -> list[Runner]:
         paths = self._converted(blueprints)
-        # Compiling is most of a warm start, and each compilation uses one core.
+        # Each compilation uses one core.
         with ThreadPoolExecutor(self.concurrency) as pool:
             return list(pool.map(self._compile, blueprints, paths))
 
@@ -68,7 +69,7 @@ class CpuRuntime:
             "ENABLE_CPU_PINNING": False,
         }
         try:
-            compiled = self._core.compile_model(path, "CPU", config)
+            compiled = compile_cached(self._core, path, config)
         except RuntimeError as error:
             log.error("%s", error)
             raise CheckpointError(

@@ -13,7 +13,7 @@ _CHANNELS = 32
 def has_exact_int8(core: Any) -> bool:
     """Without VNNI, x86 adds 8-bit products in 16 bits, and they overflow.
 
-    It is tried, since OpenVINO may have been held to fewer instructions than the processor has.
+    It is tried, since OpenVINO claims int8 either way.
     """
     # Elsewhere the sums may be right, but they have not been shown to be quick.
     if platform.machine().lower() not in ("x86_64", "amd64"):
