@@ -6,10 +6,10 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
-from starlette.routing import Route
 
 from signserve.api import inference_protocol, pages, predictions, status, streams
 from signserve.api.breather import Breather
+from signserve.api.express import Express
 from signserve.api.gate import Gate
 from signserve.api.openapi import DESCRIPTION, complete_openapi
 from signserve.api.problems import answer_errors_as_problems
@@ -41,13 +41,11 @@ def create_app(service: Service, breather: Breather | None = None) -> FastAPI:
     app.state.service = service
     for part in (predictions, streams, status, inference_protocol, pages):
         app.include_router(part.router)
-    # The same functions again, as plain routes that are tried first: they have no use for FastAPI's injection.
-    hot = [route for route in predictions.router.routes if isinstance(route, Route)]
-    app.router.routes[:0] = [Route(route.path, route.endpoint, methods=route.methods) for route in hot]
     answer_errors_as_problems(app)
     complete_openapi(app)
 
     # Each wraps those before it, so the gate's refusals carry CORS headers, and a preflight never meets the gate.
+    app.add_middleware(Express, [*predictions.router.routes, *inference_protocol.router.routes])
     app.add_middleware(Gate, service, breather)
     if service.settings.cors_origins:
         app.add_middleware(

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from fastapi import Request
 
+from signserve.api.bodies import single_source
 from signserve.api.logs import current_visit
 from signserve.api.metrics import Transport
 from signserve.api.problems import Problem
@@ -15,39 +16,52 @@ from signserve.api.service import Service
 from signserve.api.uploads import read_body
 from signserve.errors import ClientGoneError, SignserveError
 from signserve.media.formats import is_video
+from signserve.recognition.client_hands import ClientHands
 from signserve.recognition.model import Model
 from signserve.recognition.pipeline import Source, check_options, kind_of
 from signserve.recognition.result import ModelId, Options, Result
 from signserve.recognition.stopwatch import Stopwatch
-from signserve.store.manifest import Kind
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
+# Opening a smaller body costs the event loop less than handing it to a thread would.
+_LARGEST_TINY_BODY = 32_000
 # A larger body takes as long as a clip to open, whatever it holds.
 _LARGEST_QUICK_BODY = 16_000_000
+_NO_OPTIONS = Options()
 
 
 class Exchange:
-    def __init__(self, service: Service, named: bool, transport: Transport) -> None:
+    def __init__(self, request: Request, service: Service, named: bool, transport: Transport) -> None:
+        self._request = request
         self._service = service
         self._named = named
         self._transport = transport
         self._visit = current_visit.get()
         # One that was not named is the default for the kind of media, once that is known.
         self.model: Model | None = None
-        self.options = Options()
+        self.options = _NO_OPTIONS
         self.body = b""
 
     async def unpack(self, work: Callable[[], Answer]) -> Answer:
-        """For opening a body of several items, which is too slow for the event loop."""
+        """For opening a body of several items. This is where such a request is let in or refused."""
         lane = self._service.clips if len(self.body) > _LARGEST_QUICK_BODY else self._service.frames
-        return await lane.run(work, refusable=True)
+        if len(self.body) <= _LARGEST_TINY_BODY:
+            lane.check_room()
+            return work()
+        async with _while_connected(self._request):
+            return await lane.run(work, refusable=True)
 
-    async def predict_one(self, unwrap: Callable[[], Source]) -> Result:
-        """`unwrap` takes the source out of its JSON or multipart."""
+    async def predict_one(self) -> Result:
+        service, watch = self._service, Stopwatch()
+        source = single_source(self.body) if len(self.body) <= _LARGEST_TINY_BODY else None
+        # Landmarks take less time than a hand-off too, unless they must wait for a GPU's batch.
+        if isinstance(source, ClientHands) and service.device == "cpu":
+            return await self._on_the_loop(source, watch)
         slow = len(self.body) > _LARGEST_QUICK_BODY or is_video(self.body)
-        return await self._predict(unwrap, slow, refusable=True)
+        async with _while_connected(self._request):
+            return await self._on_a_lane(lambda: source or single_source(self.body), watch, slow, refusable=True)
 
     async def predict_each(self, unwrap: Callable[[Item], Source], items: Sequence[Item]) -> list[Result | Exception]:
         """A few at a time, so that other requests get their turn. Once a batch is in, only its clips can be refused."""
@@ -56,46 +70,60 @@ class Exchange:
         async def in_turn(item: Item) -> Result | Exception:
             async with turns:
                 try:
-                    return await self._predict(partial(unwrap, item), slow=False, refusable=len(items) == 1)
+                    return await self._on_a_lane(partial(unwrap, item), Stopwatch(), False, refusable=len(items) == 1)
                 except Exception as error:
                     return error
 
-        return await asyncio.gather(*map(in_turn, items))
+        async with _while_connected(self._request):
+            return await asyncio.gather(*map(in_turn, items))
 
     def count_error(self, code: str) -> None:
         model = self._identity()
         self._visit.note(model, code)
         self._service.metrics.count_error(model, code, self._transport)
 
-    async def _predict(self, unwrap: Callable[[], Source], slow: bool, refusable: bool) -> Result:
-        service, watch = self._service, Stopwatch()
+    async def _on_the_loop(self, hands: ClientHands, watch: Stopwatch) -> Result:
+        self.model = self.model or await self._service.model(self._service.registry.defaults["image"])
+        watch.lap("decode")
+        # Requests that came together then take each stage together, while its code is in the processor's cache.
+        await asyncio.sleep(0)
+        watch.lap("queue")
+        result = self._read(hands, watch)
+        await asyncio.sleep(0)
+        return self._counted(result)
 
-        def read(unwrap: Callable[[], Source], even_a_clip: bool) -> Result | Source:
+    async def _on_a_lane(self, unwrap: Callable[[], Source], watch: Stopwatch, slow: bool, refusable: bool) -> Result:
+        """`unwrap` takes the source out of its JSON or multipart. Only then may it turn out to be a clip."""
+
+        def read_a_still() -> Result | Source:
             watch.lap("queue")
-            source = unwrap()
-            kind = kind_of(source)
-            if kind == "clip" and not even_a_clip:
-                watch.lap("decode")
-                return source
-            return service.pipeline.predict(self._model_for(kind), source, self.options, watch)
+            if kind_of(source := unwrap()) == "image":
+                return self._read(source, watch)
+            watch.lap("decode")
+            return source
+
+        def read_a_clip(source: Source | None) -> Result:
+            watch.lap("queue")
+            return self._read(unwrap() if source is None else source, watch)
 
         try:
-            outcome = None if slow else await service.frames.run(partial(read, unwrap, False), refusable)
+            outcome = None if slow else await self._service.frames.run(read_a_still, refusable)
             if not isinstance(outcome, Result):
-                unwrapped = unwrap if outcome is None else partial(_itself, outcome)
-                outcome = await service.clips.run(partial(read, unwrapped, True), refusable=True)
-                assert isinstance(outcome, Result)
+                outcome = await self._service.clips.run(partial(read_a_clip, outcome), refusable=True)
         finally:
             watch.abandon()
-        outcome.request_id = self._visit.request_id
-        self._visit.note(outcome.model, outcome.status)
-        service.metrics.count_result(outcome, self._transport)
-        return outcome
+        return self._counted(outcome)
 
-    def _model_for(self, kind: Kind) -> Model:
+    def _read(self, source: Source, watch: Stopwatch) -> Result:
         registry = self._service.registry
-        self.model = self.model or registry.load(registry.defaults[kind], with_canary=True)
-        return self.model
+        self.model = self.model or registry.load(registry.defaults[kind_of(source)], with_canary=True)
+        return self._service.pipeline.predict(self.model, source, self.options, watch)
+
+    def _counted(self, result: Result) -> Result:
+        result.request_id = self._visit.request_id
+        self._visit.note(result.model, result.status)
+        self._service.metrics.count_result(result, self._transport)
+        return result
 
     def _identity(self) -> ModelId | None:
         """A body that is of neither kind counts against the default for images."""
@@ -106,26 +134,22 @@ class Exchange:
         return model.identity if model else None
 
 
-def _itself(source: Source) -> Source:
-    return source
-
-
 @asynccontextmanager
 async def accepted(request: Request, reference: str | None, transport: Transport = "http") -> AsyncIterator[Exchange]:
-    """Checks all it can before reading the body. Until the block ends, it counts errors and watches the client."""
+    """Checks all it can before reading the body. Until the block ends, it counts errors."""
     service: Service = request.app.state.service
-    exchange = Exchange(service, reference is not None, transport)
+    exchange = Exchange(request, service, reference is not None, transport)
     try:
-        await service.wait_until_ready()
-        if reference is not None:
+        if reference is None:
+            await service.wait_until_ready()
+        else:
             exchange.model = await service.model(reference)
         if request.scope["query_string"]:
             exchange.options = Options.parse(dict(request.query_params))
         if exchange.model:
             check_options(exchange.model, exchange.options)
         exchange.body = await read_body(request, service.settings, service.holdings)
-        async with _while_connected(request):
-            yield exchange
+        yield exchange
     except Exception as error:
         exchange.count_error(Problem.of(error).code)
         raise

@@ -4,10 +4,12 @@ import json
 import logging
 import os
 import re
+import secrets
+import select
 import threading
 import time
-import uuid
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
 _MOST_LINES_WAITING = 10_000
 _WRITE_EVERY_S = 0.05
+# Beyond this, a pipe may splice the lines of several workers together.
+_LONGEST_ATOMIC_WRITE = getattr(select, "PIPE_BUF", 512)
 _USABLE_ID = re.compile(rb"[!-~]{1,128}")
 
 
@@ -32,7 +36,7 @@ class Visit:
 
     @classmethod
     def with_id(cls, offered: bytes) -> "Visit":
-        return cls(offered.decode() if _USABLE_ID.fullmatch(offered) else uuid.uuid4().hex)
+        return cls(offered.decode() if _USABLE_ID.fullmatch(offered) else secrets.token_hex(16))
 
     def note(self, model: "ModelId | None", outcome: str | None) -> None:
         self.model = f"{model.name}:{model.version}" if model else self.model
@@ -44,6 +48,8 @@ current_visit: ContextVar[Visit] = ContextVar("current_visit")
 
 def log_as_json(level: str) -> None:
     logging.basicConfig(handlers=[_JsonLines()], force=True)
+    # No line tells these, and looking them up is half the cost of one.
+    logging._srcfile, logging.logThreads, logging.logMultiprocessing = None, False, False
     logging.captureWarnings(True)
     logging.getLogger("signserve").setLevel(level.upper())
     # Below this it logs each stream's query, where a careless client may have put a key.
@@ -76,9 +82,19 @@ class _JsonLines(logging.Handler):
     def _write_until_the_end(self) -> None:
         while not self._ending.is_set():
             time.sleep(_WRITE_EVERY_S)
-            while self._waiting:
-                line = self._waiting.popleft()
-                line["time"] = datetime.fromtimestamp(line["time"], UTC).isoformat(timespec="milliseconds")
-                # A line at a time, or those of several workers would be spliced together.
+            for lines in self._batches():
                 with suppress(OSError):
-                    os.write(2, f"{json.dumps(line)}\n".encode())
+                    os.write(2, lines)
+
+    def _batches(self) -> Iterator[bytes]:
+        batch = b""
+        while self._waiting:
+            line = self._waiting.popleft()
+            line["time"] = datetime.fromtimestamp(line["time"], UTC).isoformat(timespec="milliseconds")
+            encoded = f"{json.dumps(line)}\n".encode()
+            if batch and len(batch) + len(encoded) > _LONGEST_ATOMIC_WRITE:
+                yield batch
+                batch = b""
+            batch += encoded
+        if batch:
+            yield batch

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Literal
 
 import psutil
@@ -88,6 +89,8 @@ class Metrics:
         self.load_failures = Counter(
             "signserve_model_load_failures_total", "Versions that could not be loaded.", registry=registry
         )
+        # Each has few values, and the library would check and lock anew for every request.
+        self._series = cache(lambda metric, *labels: metric.labels(*labels))
         self._shown: set[tuple[str, int, str]] = set()
         self._showing = threading.Lock()
 
@@ -115,12 +118,12 @@ class Metrics:
 
     def count_result(self, result: Result, transport: Transport) -> None:
         model = (result.model.name, result.model.version)
-        self._requests.labels(*model, transport, result.status).inc()
-        self._duration.labels(*model, transport).observe(result.latency_ms.total / 1000)
+        self._series(self._requests, *model, transport, result.status).inc()
+        self._series(self._duration, *model, transport).observe(result.latency_ms.total / 1000)
         if result.predictions:
-            self._confidence.labels(*model).observe(result.predictions[0].probability)
+            self._series(self._confidence, *model).observe(result.predictions[0].probability)
         if result.label is not None:
-            self._labels.labels(*model, result.label).inc()
+            self._series(self._labels, *model, result.label).inc()
         for stage, histogram in self._stages.items():
             # A stage that did not run, such as detection for landmarks, is not a fast one.
             if milliseconds := getattr(result.latency_ms, stage):

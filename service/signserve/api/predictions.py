@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
 from signserve.api import schema
-from signserve.api.bodies import batch_items, single_source, source_of
+from signserve.api.bodies import batch_items, source_of
 from signserve.api.exchange import Exchange, accepted
 from signserve.api.problems import Problem, contained_problem
 from signserve.recognition.result import Result
@@ -48,8 +48,8 @@ async def predict_batch(request: Request) -> Response:
 
 async def _predict(request: Request, reference: str | None) -> Response:
     async with accepted(request, reference) as exchange:
-        result = await exchange.predict_one(lambda: single_source(exchange.body))
-    timing = ", ".join(f"{stage};dur={milliseconds}" for stage, milliseconds in result.latency_ms)
+        result = await exchange.predict_one()
+    timing = ", ".join(f"{stage};dur={milliseconds}" for stage, milliseconds in vars(result.latency_ms).items())
     return Response(result.model_dump_json(), headers={"Server-Timing": timing}, media_type="application/json")
 
 

@@ -36,6 +36,7 @@ class Service:
         self.keys = Keys(settings)
         metrics = self.metrics = Metrics()
         self._runtime = open_runtime(settings.device, settings.cache_dir, metrics.batch_size.observe, cores)
+        self.device = self._runtime.device
         self.registry = Registry(settings, self._runtime, metrics.load_failures.inc)
         self.holdings = Holdings(settings.max_held_bytes, metrics.held_bytes)
 
@@ -47,6 +48,7 @@ class Service:
         self._loading = ThreadPoolExecutor(1, "signserve-loading")
 
         self.started: Future[Pipeline] = Future()
+        self.loaded = False
         self.draining = False
         # Requests for predictions that have been let in and not yet answered.
         self.in_flight = 0
@@ -57,10 +59,6 @@ class Service:
             self.started.set_running_or_notify_cancel()
             # A daemon, so that Ctrl-C need not wait for a first download.
             threading.Thread(target=self._load_and_watch, name="signserve-store", daemon=True).start()
-
-    @property
-    def loaded(self) -> bool:
-        return self.started.done() and self.started.exception() is None
 
     def check_not_draining(self) -> None:
         if self.draining:
@@ -76,7 +74,7 @@ class Service:
 
     async def wait_until_ready(self) -> None:
         """Someone who posts just after starting the server wants the answer, not a refusal."""
-        if not self.started.done():
+        if not (self.loaded or self.started.done()):
             await asyncio.wait([asyncio.wrap_future(self.started)], timeout=_LONGEST_WAIT_FOR_START_S)
         self._check_loaded()
 
@@ -117,6 +115,7 @@ class Service:
             self.started.set_exception(error)
             return
         log.info("Ready")
+        self.loaded = True
         self.started.set_result(pipeline)
         # Polled, since network mounts and swapped symlinks send no notice of a change.
         while not self.draining:
@@ -131,4 +130,4 @@ class Service:
 
     def _measure(self) -> None:
         identities = [model.identity for model in self.registry.alive()]
-        self.metrics.show_state(identities, self._runtime.device, self._runtime.device_memory())
+        self.metrics.show_state(identities, self.device, self._runtime.device_memory())

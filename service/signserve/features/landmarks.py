@@ -1,5 +1,6 @@
 """The joints of one hand or of both, without their place or size."""
 
+import math
 from collections.abc import Sequence
 from typing import ClassVar, Literal
 
@@ -52,7 +53,8 @@ def hand_shape(picture: Picture, hand: Hand) -> Array:
 
 def _on_the_first(picture: Picture, hands: Sequence[Hand]) -> Array:
     points = np.array([hand.points(picture.width, picture.height) for hand in hands])
-    points -= points[0].mean(axis=0)
-    radius = np.sqrt(np.square(points[0]).sum(axis=1).mean())
-    scaled: Array = points / max(float(radius), 1e-6)
+    first = points[0]
+    points -= first.sum(axis=0) / len(first)
+    radius = math.sqrt(np.vdot(first, first) / len(first))
+    scaled: Array = points / max(radius, 1e-6)
     return scaled

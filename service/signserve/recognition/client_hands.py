@@ -30,8 +30,8 @@ class ClientHand(BaseModel):
     score: float = Field(1.0, ge=0, le=1)
 
     def upright(self, picture: Picture, degrees_clockwise: int) -> Hand:
+        _check_plausible(self.landmarks)
         landmarks = np.array(self.landmarks, np.float32)
-        _check_plausible(landmarks)
         for _ in range(degrees_clockwise // 90):
             x, y, z = landmarks.T
             landmarks = np.stack([1 - y, x, z * picture.width / picture.height], axis=1)
@@ -50,17 +50,17 @@ class ClientHands(BaseModel):
         return turned, [hand.upright(sent, degrees_clockwise) for hand in self.hands]
 
 
-def _check_plausible(landmarks: np.ndarray) -> None:
+def _check_plausible(landmarks: list[Point]) -> None:
     """Each of these mistakes would otherwise get a confident wrong answer."""
-    low, high = landmarks.min(axis=0), landmarks.max(axis=0)
-    spread = high - low
+    xs, ys, zs = zip(*landmarks, strict=True)
+    left, top, right, bottom, depth = min(xs), min(ys), max(xs), max(ys), max(zs) - min(zs)
     # A hand partly out of view has fractions a little outside 0 to 1.
-    if low[:2].min() < -1 or high[:2].max() > 2:
+    if min(left, top) < -1 or max(right, bottom) > 2:
         raise InvalidLandmarksError(f"The landmarks look like pixels. {_SEND}")
     # World landmarks are metres round the middle of the hand; a real hand never sits on the corner.
-    if low[:2].max() < 0.01 and low[:2].min() < 0 and high[:2].max() < 0.2:
+    if max(left, top) < 0.01 and min(left, top) < 0 and max(right, bottom) < 0.2:
         raise InvalidLandmarksError(f"The landmarks look like world coordinates. {_SEND}")
-    if spread[2] < 1e-6:
+    if depth < 1e-6:
         raise InvalidLandmarksError(f"The landmarks have a flat z, and depth is needed. {_SEND}")
-    if spread[2] > 10 * spread[:2].max():
+    if depth > 10 * max(right - left, bottom - top):
         raise InvalidLandmarksError(f"The landmarks' z is not on the scale of x. {_SEND}")

@@ -31,8 +31,10 @@ class Verdict(NamedTuple):
 
 def fuse(logits: Sequence[Array], weights: Sequence[float]) -> Array:
     """A weighted mean of logits, so that a sign wins only if no voter rules it out."""
-    fused: Array = sum(each * weight for each, weight in zip(logits, weights, strict=True)) / np.sum(weights)
-    return fused
+    if len(logits) == 1:
+        return logits[0]
+    fused = sum(each * weight for each, weight in zip(logits, weights, strict=True)) / sum(weights)
+    return np.asarray(fused)
 
 
 def calibrated(logits: Array, temperature: float) -> Array:

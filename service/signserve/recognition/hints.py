@@ -15,8 +15,8 @@ def hints_for(picture: Picture, hand: Hand | None) -> list[Hint]:
         if hand.size(picture) < max(_SMALLEST_HAND_PIXELS, _SMALLEST_HAND_SHARE * max(picture.width, picture.height)):
             hints.append("hand_too_small")
         # A wrist out of view hides nothing of the sign.
-        fingers = hand.landmarks[1:, :2]
-        if fingers.min() < 0 or fingers.max() > 1:
+        fingers = hand.landmarks[1:, :2].ravel().tolist()
+        if min(fingers) < 0 or max(fingers) > 1:
             hints.append("hand_cut_off")
     if isinstance(picture, Frame) and picture.highlight() < _DARKEST_HIGHLIGHT:
         hints.append("too_dark")

@@ -22,7 +22,11 @@ class Sight(NamedTuple):
 def still_inputs(branches: Sequence[Branch], sights: Sequence[Sight]) -> list[Array]:
     """Several sights are frames of one held sign, and their features are averaged."""
     features = [[cast(ImageFeature, branch.feature).extract(*sight) for sight in sights] for branch in branches]
-    return [each[0] if len(each) == 1 else np.mean(each, axis=0) for each in features]
+    return [mean_of(each) for each in features]
+
+
+def mean_of(arrays: Sequence[Array]) -> Array:
+    return arrays[0] if len(arrays) == 1 else np.mean(arrays, axis=0)
 
 
 def take_inputs(branches: Sequence[Branch], take: Take) -> list[list[Array]]:

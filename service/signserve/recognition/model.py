@@ -1,6 +1,7 @@
 """A checkpoint loaded on a device."""
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from signserve.hands import Hand
 from signserve.hands.take import Take
 from signserve.media.frame import Frame, Picture
 from signserve.recognition.decision import Verdict, calibrated, fuse, most_prominent_first, signing_first
-from signserve.recognition.inputs import Sight, still_inputs, take_inputs
+from signserve.recognition.inputs import Sight, mean_of, still_inputs, take_inputs
 from signserve.recognition.result import ModelId
 from signserve.runtime import Array, Blueprint, Runtime
 from signserve.store.checkpoint import Checkpoint
@@ -49,7 +50,7 @@ class Model:
         self.identity = identity
         self.manifest = checkpoint.manifest
         self.signs = self.manifest.signs
-        self._is_sign = [label != NONE_LABEL for label in self.manifest.labels]
+        self._is_sign = np.array([label != NONE_LABEL for label in self.manifest.labels])
         self._voters = {voter.name: voter for voter in self.manifest.voters}
         runners = runtime.load([voter_blueprint(checkpoint, voter) for voter in self._voters.values()])
         self.runners = dict(zip(self._voters, runners, strict=True))
@@ -100,14 +101,13 @@ class Model:
 
     def ranking(self, verdict: Verdict) -> list[tuple[str, float]]:
         """Each sign with its probability, best first."""
-        rounded = verdict.probabilities.round(6).tolist()
-        return [(self.signs[index], rounded[index]) for index in np.argsort(-verdict.probabilities).tolist()]
+        return sorted(zip(self.signs, verdict.probabilities.tolist(), strict=True), key=itemgetter(1), reverse=True)
 
     def _probabilities(self, calibration: Calibration, windows: Callable[[Voter], Sequence[Sequence[Array]]]) -> Array:
         voters = [self._voters[name] for name in calibration.voters]
         logits = [
-            np.mean([self.runners[name](*inputs)[0] for inputs in windows(voter)], axis=0)
+            mean_of([self.runners[name](*inputs)[0] for inputs in windows(voter)])
             for name, voter in zip(calibration.voters, voters, strict=True)
         ]
         fused = fuse(logits, [voter.weight for voter in voters])
-        return calibrated(fused, calibration.temperature)[self._is_sign]
+        return calibrated(fused, calibration.temperature).compress(self._is_sign)

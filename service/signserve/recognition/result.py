@@ -1,6 +1,6 @@
 """What a prediction is asked and what it answers, the same in Python, on the command line and over HTTP."""
 
-import uuid
+import secrets
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
@@ -95,7 +95,7 @@ class Latency(BaseModel):
 
 
 class Result(BaseModel):
-    request_id: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    request_id: str = Field(default_factory=lambda: secrets.token_hex(16))
     model: ModelId
     status: Status
     label: str | None = Field(description="Null unless the status is ok.")
