@@ -1,5 +1,7 @@
 import math
 import os
+import time
+from contextlib import ExitStack
 
 import httpx
 import psutil
@@ -43,6 +45,25 @@ def test_workers_share_metrics_and_the_store_and_are_replaced(server, photo, tmp
         survivors = [psutil.Process(pid) for pid in warm_workers(client)[1:]]
         client.process.kill()
         eventually(lambda: all(not each.is_running() or each.status() == psutil.STATUS_ZOMBIE for each in survivors))
+
+
+@pytest.mark.parametrize("pause_s", [0, 0.02], ids=["in a burst", "one by one"])
+def test_connections_are_shared_out(server, photo, pause_s):
+    with serving("--workers", 2, "--models", "asl-alphabet") as client, ExitStack() as held:
+        eventually(lambda: len(warm_workers(client)) == 2)
+        workers = [psutil.Process(pid) for pid in warm_workers(client)]
+
+        def counts():
+            return [sum(each.status == psutil.CONN_ESTABLISHED for each in one.net_connections()) for one in workers]
+
+        # The second worker is warm a moment before it listens.
+        eventually(lambda: held.enter_context(begin_post(client, photo("L"), sent=100)) and all(counts()))
+        before = sum(counts())
+        for _ in range(40):
+            held.enter_context(begin_post(client, photo("L"), sent=100))
+            time.sleep(pause_s)
+        eventually(lambda: sum(counts()) >= before + 40)
+        assert min(counts()) >= 10
 
 
 @pytest.mark.parametrize("workers", [1, 2])

@@ -1,14 +1,18 @@
 """One process that answers on a listening socket, and drains when it is told to stop."""
 
+import asyncio
 import logging
 import multiprocessing
 import signal
 import socket
 import time
+from functools import partial
 from types import FrameType
+from typing import Any
 
 import uvicorn
 
+from signserve.api.accepting import Seat, accept_in_turn
 from signserve.api.app import create_app
 from signserve.api.breather import Breather
 from signserve.api.service import Service
@@ -18,8 +22,8 @@ log = logging.getLogger(__name__)
 _LARGEST_STREAMED_FRAME = 16_000_000
 
 
-def answer_on(listener: socket.socket, service: Service) -> None:
-    """Runs until stopped, or raises whatever kept the models from loading."""
+def answer_on(listener: socket.socket, service: Service, seat: Seat | None) -> None:
+    """Runs until stopped, or raises whatever kept the models from loading. A worker among several has a seat."""
     settings = service.settings
     config = uvicorn.Config(
         create_app(service, Breather(service.frames, listener)),
@@ -34,7 +38,7 @@ def answer_on(listener: socket.socket, service: Service) -> None:
         access_log=False,
         server_header=False,
     )
-    _DrainingServer(config, service).run([listener])
+    (_SharingServer(config, service, seat) if seat else _DrainingServer(config, service)).run([listener])
     if service.started.done():
         service.started.result()
 
@@ -61,3 +65,27 @@ class _DrainingServer(uvicorn.Server):
             self.handle_exit(signal.SIGTERM, None)
         drained = service.draining and (not service.in_flight or time.monotonic() > self._deadline_s)
         return await super().on_tick(counter) or drained or (service.started.done() and not service.loaded)
+
+
+class _SharingServer(_DrainingServer):
+    """Accepts its own connections, in turn with the other workers."""
+
+    def __init__(self, config: uvicorn.Config, service: Service, seat: Seat) -> None:
+        super().__init__(config, service)
+        self._seat = seat
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup([])
+        (listener,), state = sockets or [], self.server_state
+        protocol: Any = self.config.http_protocol_class
+        new_protocol = partial(protocol, config=self.config, server_state=state, app_state=self.lifespan.state)
+        self._accepting = asyncio.create_task(accept_in_turn(listener, self._seat, state.connections, new_protocol))
+
+    async def on_tick(self, counter: int) -> bool:
+        self._seat.report(len(self.server_state.connections))
+        return await super().on_tick(counter)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._accepting.cancel()
+        await asyncio.wait([self._accepting])
+        await super().shutdown(sockets)

@@ -40,10 +40,12 @@ class Service:
         self.registry = Registry(settings, self._runtime, metrics.load_failures.inc)
         self.holdings = Holdings(settings.max_held_bytes, metrics.held_bytes)
 
-        threads = self.concurrency = self._runtime.concurrency
+        threads = self._runtime.concurrency
+        # While a thread waits for the interpreter's lock, a spare one keeps its core busy.
+        self.concurrency = 2 * threads if self.device == "cpu" and threads > 1 else threads
         depth, most = metrics.queue_depth, settings.max_queue
         # Apart, so that a frame never waits for a long clip to end.
-        self.frames = Lane("frames", threads, most, settings.max_queue_seconds, _USUAL_FRAME_S, depth)
+        self.frames = Lane("frames", self.concurrency, most, settings.max_queue_seconds, _USUAL_FRAME_S, depth)
         self.clips = Lane("clips", threads, most, settings.max_clip_queue_seconds, _USUAL_CLIP_S, depth)
         self._loading = ThreadPoolExecutor(1, "signserve-loading")
 

@@ -9,10 +9,12 @@ import tempfile
 import time
 from concurrent.futures import Future
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from typing import Any
 
 from prometheus_client.multiprocess import mark_process_dead
 
+from signserve.api.accepting import ABSENT, Seat, empty_seats
 from signserve.api.logs import log_as_json
 from signserve.cache import unwritable_cache
 from signserve.errors import SetupError, SignserveError
@@ -22,7 +24,7 @@ from signserve.settings import Settings
 
 log = logging.getLogger(__name__)
 
-# A fifth of a request holds the interpreter's lock, so more threads than this would wait on each other.
+# A fifth of a request holds the interpreter's lock, so the threads of more cores than this would wait on each other.
 _CORES_PER_WORKER = 2
 # Its networks, its uploads, and a large picture being decoded.
 _BYTES_PER_WORKER = 1_000_000_000
@@ -64,7 +66,12 @@ def _listen(settings: Settings) -> socket.socket:
 
 
 def _answer(
-    settings: Settings, listener: socket.socket, cores: int, report: Connection | None = None, leads: bool = True
+    settings: Settings,
+    listener: socket.socket,
+    cores: int,
+    seat: Seat | None = None,
+    report: Connection | None = None,
+    leads: bool = True,
 ) -> None:
     """The worker that leads answers probes while it loads. Any other takes no connection until it is warm."""
     # A supervisor has no use for FastAPI and the runtimes, or for the memory they take.
@@ -80,13 +87,13 @@ def _answer(
     if not leads:
         service.start()
         service.started.result()
-    answer_on(listener, service)
+    answer_on(listener, service, seat)
 
 
-def _work(settings: Settings, listener: socket.socket, cores: int, report: Connection, leads: bool) -> None:
+def _work(settings: Settings, listener: socket.socket, cores: int, seat: Seat, report: Connection, leads: bool) -> None:
     log_as_json(settings.log_level)
     try:
-        _answer(settings, listener, cores, report, leads)
+        _answer(settings, listener, cores, seat, report, leads)
     except SignserveError as error:
         report.send(str(error))
     except KeyboardInterrupt:
@@ -97,13 +104,15 @@ def _work(settings: Settings, listener: socket.socket, cores: int, report: Conne
 
 
 class _Worker:
-    def __init__(self, settings: Settings, listener: socket.socket, cores: int, leads: bool = False) -> None:
-        self.cores = cores
+    def __init__(
+        self, settings: Settings, listener: socket.socket, cores: int, seat: Seat, leads: bool = False
+    ) -> None:
+        seat.report(ABSENT)
         self.warm = False
         self.failure: str | None = None
         context = multiprocessing.get_context("spawn")
         self.reports, report = context.Pipe(duplex=False)
-        self.process = context.Process(target=_work, args=(settings, listener, cores, report, leads))
+        self.process = context.Process(target=_work, args=(settings, listener, cores, seat, report, leads))
         self.process.start()
         report.close()
 
@@ -124,19 +133,23 @@ def _supervise(settings: Settings, listener: socket.socket, shares: list[int]) -
         signal.signal(each, lambda number, _: stopping.append(number))
     try:
         settings.cache_dir.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(dir=settings.cache_dir.absolute(), prefix=".metrics-")
+        scratch = tempfile.TemporaryDirectory(dir=settings.cache_dir.absolute(), prefix=".workers-")
+        seats = empty_seats(Path(scratch.name, "connections"), len(shares))
     except OSError as error:
         raise unwritable_cache(error) from None
     os.environ["PROMETHEUS_MULTIPROC_DIR"] = scratch.name
 
+    def start(number: int, leads: bool = False) -> _Worker:
+        return _Worker(settings, listener, shares[number], seats[number], leads)
+
     # Alone at first, so that the download and the conversions are made once.
-    workers = [leader := _Worker(settings, listener, shares[0], leads=True)]
+    workers = [leader := start(0, leads=True)]
     try:
         while not (stopping or leader.warm):
             wait([leader.reports], timeout=0.2)
             if not (leader.is_running() or stopping):
                 raise SetupError(leader.failure or f"The first worker ended with status {leader.process.exitcode}.")
-        workers += [_Worker(settings, listener, cores) for cores in shares[1:] if not stopping]
+        workers += [start(number) for number in range(1, len(shares)) if not stopping]
         not_before_s = 0.0
         while not stopping:
             time.sleep(0.1)
@@ -145,7 +158,7 @@ def _supervise(settings: Settings, listener: socket.socket, shares: list[int]) -
                     continue
                 log.error("Replacing worker %s: %s", worker.process.pid, worker.failure or worker.process.exitcode)
                 mark_process_dead(worker.process.pid, scratch.name)
-                workers[number] = _Worker(settings, listener, worker.cores)
+                workers[number] = start(number)
                 not_before_s = 0 if worker.warm else time.monotonic() + _PAUSE_AFTER_FAILED_START_S
     finally:
         listener.close()
