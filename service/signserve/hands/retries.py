@@ -14,7 +14,7 @@ import numpy as np
 from signserve.hands.geometry import Square
 from signserve.hands.hand import MAX_HANDS
 from signserve.hands.palms import GLANCE_INPUT, PALM_INPUT
-from signserve.media.frame import Frame, Pixels
+from signserve.media.frame import Frame, Pixels, shrunk
 from signserve.runtime import Array
 
 _DIM_HIGHLIGHT = 110
@@ -62,7 +62,9 @@ def second_looks(frame: Frame, traces: Iterable[Square]) -> Iterator[Look]:
 def legible(frame: Frame) -> Pixels:
     """The one form of a video's frame that is most likely to show its hands."""
     if _looks_grey(frame):
-        return _skin_toned(frame.shrunk(_SMOOTHED_SIDE))
+        # One channel is a third of the work to shrink and to smooth.
+        grey = _smoothed(shrunk(cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY), _SMOOTHED_SIDE))
+        return np.asarray(cv2.applyColorMap(grey, _skin_tones(frame)), np.uint8)
     return brightened(frame.shrunk(_SMOOTHED_SIDE)) if frame.highlight() < DARK_HIGHLIGHT else frame.pixels
 
 
@@ -79,16 +81,27 @@ def _looks_grey(frame: Frame) -> bool:
 
 
 def brightened(frame: Frame) -> Pixels:
-    return _mapped(frame, np.stack([_LEVELS * 230 / max(frame.highlight(), 8)] * 3, axis=1))
+    return _mapped(frame, _table([_LEVELS * 230 / max(frame.highlight(), 8)] * 3))
 
 
 def _skin_toned(frame: Frame) -> Pixels:
-    low, high = np.percentile(frame.sample(), [1, 99])
+    return _mapped(frame, _skin_tones(frame))
+
+
+def _skin_tones(frame: Frame) -> Pixels:
+    low, high = frame.levels(0.01, 0.99)
     stretched = (_LEVELS - low) / max(high - low, 16)
-    return _mapped(frame, np.stack([np.interp(stretched, (0, 0.55, 1), ramp) for ramp in _SKIN_RAMP], axis=1))
+    return _table([np.interp(stretched, (0, 0.55, 1), ramp) for ramp in _SKIN_RAMP])
 
 
-def _mapped(frame: Frame, table: Array) -> Pixels:
-    # Smoothed first, since raising the contrast raises the sensor's noise with it.
-    smooth = cv2.GaussianBlur(frame.pixels, (0, 0), max(frame.pixels.shape) / 450)
-    return np.asarray(cv2.LUT(smooth, table.clip(0, 255).astype(np.uint8)[:, None]), np.uint8)
+def _table(channels: list[Array]) -> Pixels:
+    return np.stack(channels, axis=1).clip(0, 255).astype(np.uint8)[:, None]
+
+
+def _mapped(frame: Frame, table: Pixels) -> Pixels:
+    return np.asarray(cv2.LUT(_smoothed(frame.pixels), table), np.uint8)
+
+
+def _smoothed(pixels: Array) -> Array:
+    """Raising the contrast would raise the sensor's noise with it."""
+    return cv2.GaussianBlur(pixels, (0, 0), max(pixels.shape) / 450)

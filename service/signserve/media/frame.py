@@ -1,6 +1,7 @@
 """An upright RGB picture, the form every later stage works on."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -36,12 +37,7 @@ class Frame(Picture):
 
     def shrunk(self, side: int) -> "Frame":
         """The same picture, held at no more than `side` pixels on its long side."""
-        rows, columns, _ = self.pixels.shape
-        scale = side / max(rows, columns)
-        if scale >= 1:
-            return self
-        size = max(1, round(columns * scale)), max(1, round(rows * scale))
-        return Frame(self.width, self.height, smoothly_resized(self.pixels, *size))
+        return Frame(self.width, self.height, shrunk(self.pixels, side))
 
     def sample(self) -> Pixels:
         """About 32×32 pixels spread over the picture: enough to judge its light and colour."""
@@ -50,14 +46,25 @@ class Frame(Picture):
 
     def highlight(self) -> int:
         """The level, out of 255, that all but the brightest 2% of the picture stay under."""
-        levels = self.sample().ravel()
-        rank = int(0.98 * (len(levels) - 1))
-        return int(np.partition(levels, rank)[rank])
+        return self.levels(0.98)[0]
+
+    def levels(self, *shares: float) -> list[int]:
+        """The levels that these shares of the picture stay under."""
+        ordered = np.sort(self.sample(), axis=None, kind="stable")
+        return [int(ordered[int(share * (len(ordered) - 1))]) for share in shares]
 
 
 def thumbnail(picture: Picture, side: int) -> Picture:
     """With no pixels at all for a `side` of 0."""
     return picture.shrunk(side) if side and isinstance(picture, Frame) else Picture(picture.width, picture.height)
+
+
+def shrunk(pixels: NDArray[Any], side: int) -> Pixels:
+    rows, columns = pixels.shape[:2]
+    scale = side / max(rows, columns)
+    if scale >= 1:
+        return pixels
+    return smoothly_resized(pixels, max(1, round(columns * scale)), max(1, round(rows * scale)))
 
 
 def smoothly_resized(pixels: Pixels, width: int, height: int) -> Pixels:

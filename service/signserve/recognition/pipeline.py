@@ -5,6 +5,7 @@ from collections.abc import Callable
 from signserve.errors import InvalidRequestError
 from signserve.hands import Hand, open_detector
 from signserve.hands.watcher import Watcher
+from signserve.media.ahead import Forerunner
 from signserve.media.clip import Clip, FrameList, open_frame_list
 from signserve.media.frame import Frame, Picture
 from signserve.media.image import decode_still, is_clip_file
@@ -32,11 +33,13 @@ class Pipeline:
         self.settings = settings
         self.runtime = runtime
         self.detector = open_detector(settings, runtime)
+        self._forerunner = Forerunner(runtime.concurrency // 2)
 
     def predict(self, model: Model, source: Source, options: Options, watch: Stopwatch) -> Result:
         check_options(model, options)
         if isinstance(source, bytes | FrameList) and kind_of(source) == "clip":
-            return self._predict_clip(model, self.open_clip(source, options.fps), options, watch)
+            with self._forerunner.helping(self.open_clip(source, options.fps)) as clip:
+                return self._predict_clip(model, clip, options, watch)
         assert not isinstance(source, FrameList)
         if model.manifest.kind == "clip":
             raise InvalidRequestError(
