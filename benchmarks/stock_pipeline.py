@@ -1,14 +1,13 @@
 """What both peers run: MediaPipe's own runtime, and the same networks in eager torch.
 
-It has its best settings: one thread, inference mode, channels-last, and JPEGs decoded by OpenCV at a reduced size.
+It has its best settings: one thread, inference mode, channels-last, JPEGs decoded by OpenCV at a reduced size, and
+clips on every core. With SIGNSERVE_SHORTCUTS it runs MediaPipe's lite networks, and skips the CNN as signserve does.
 It shares signserve's features and weights, so that the answers can be compared.
 """
 
 import io
-import os
 import time
 from functools import cache
-from pathlib import Path
 
 import av
 import cv2
@@ -28,6 +27,8 @@ from signserve.recognition.model import Model, Reading
 from signserve.recognition.result import ModelId
 from signserve.runtime import Array, Blueprint
 from signserve.runtime.layout import to_channels_last
+from signserve.runtime.resources import usable_cores
+from signserve.settings import Settings
 from signserve.store.repository import Repository
 
 # Names that ask for MediaPipe with no classifier, and for the usual `cv2.imdecode` of every pixel.
@@ -53,8 +54,9 @@ class EagerRuntime:
 
 @cache
 def eager_model(name: str) -> Model:
-    version = Repository(Path(os.environ["SIGNSERVE_MODEL_STORE"])).models()[name][-1]
-    return Model(ModelId(name=version.name, version=version.number), version.read(), EagerRuntime())
+    settings = Settings()
+    version = Repository(settings.model_store).models()[name][-1]
+    return Model(ModelId(name=version.name, version=version.number), version.read(), EagerRuntime(), settings.shortcuts)
 
 
 def decoded(picture: bytes, reduced: bool = True) -> Frame:
@@ -74,7 +76,7 @@ def answer(model: Model, reading: Reading) -> dict[str, object]:
 class StockPipeline:
     def __init__(self) -> None:
         torch.set_num_threads(1)
-        self._detector = MediaPipeDetector()
+        self._detector = MediaPipeDetector(lite=Settings().shortcuts)
         # One graph in video mode, since starting one for each clip would cost it more than a frame.
         self.follow = self._detector.follower()
 
@@ -93,6 +95,8 @@ class StockPipeline:
         started = time.perf_counter()
         wanted = Sampler(model.manifest.frame_rate)
         with av.open(io.BytesIO(clip)) as container:
+            if usable_cores() > 1:
+                container.streams.video[0].thread_type = "AUTO"
             pictures = (each for each in container.decode(video=0) if wanted(each.time))
             frames = [(each.time, Frame.of(each.to_ndarray(format="rgb24"))) for each in pictures]
         decode_s = time.perf_counter() - started

@@ -39,6 +39,7 @@ class Settings(BaseSettings):
 
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:[0-9]+)?)$")
     detector: Literal["builtin", "mediapipe"] = "builtin"
+    shortcuts: bool = False
     cache_dir: Path = Field(default_factory=lambda: user_cache_path("signserve"))
 
     max_body_bytes: PositiveInt = 100_000_000

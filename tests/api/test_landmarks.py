@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.answers import assert_problem
+from tests.processes import eventually, logged
+from tests.sockets import begin_post, finish
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +31,24 @@ def test_landmarks_alone_are_read(predict, points):
     objects = [{"x": x, "y": y, "z": z, "visibility": 0} for x, y, z in points]
     named = predict(json=body(objects, handedness="Left"))
     assert (named["predictions"], named["hands"][0]["handedness"]) == (result["predictions"], "left")
+
+
+def test_a_body_too_long_for_the_event_loop_gives_the_same_answer(predict, points):
+    text = json.dumps(body(points))
+    assert predict(text + " " * 100_000)["predictions"] == predict(text)["predictions"]
+
+
+def test_each_of_a_burst_gets_its_own_answer_and_its_own_line(server, points):
+    sent = {
+        f"burst-{width}": begin_post(
+            server, json.dumps(body(points, width)).encode(), **{"X-Request-ID": f"burst-{width}"}
+        )
+        for width in range(600, 700)
+    }
+    for name, connection in sent.items():
+        result = finish(connection).document
+        assert result["request_id"] == name == f"burst-{result['media']['width']}"
+    eventually(lambda: sent.keys() <= {line.get("request_id") for line in logged(server)})
 
 
 def test_no_landmarks_is_no_hand(predict):

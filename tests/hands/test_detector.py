@@ -3,8 +3,11 @@ import zipfile
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
+from signserve.hands.weights import hand_weights
+from signserve.networks.hand_landmarks import landmark_network, landmark_network_in_int8
 from tests.answers import assert_same_sign
 from tests.drawing import draw_hand, encoded, joints
 from tests.processes import free_port, serving, signserve
@@ -31,6 +34,17 @@ HARD_PICTURES = {
 def test_hard_pictures_are_read(recognizer, picture, hints):
     result = recognizer.predict(encoded(HARD_PICTURES[picture](), "PNG"))
     assert (result.predictions[0].label, result.hints) == ("L", hints)
+
+
+@pytest.mark.parametrize("pose", ["open", "L", "V"])
+def test_eight_bits_move_the_landmarks_little(cache_dir, pose):
+    weights, crop = hand_weights(cache_dir).landmark, np.array(draw_hand(pose, (224, 224), (0.5, 0.85), 0.33))
+    exact, rounded = (
+        build(weights)(torch.from_numpy(crop)[None]) for build in (landmark_network, landmark_network_in_int8)
+    )
+    assert min(exact[1], rounded[1]) > 0.9
+    joints, moved = exact[0].view(21, 3)[:, :2], (rounded[0] - exact[0]).view(21, 3)[:, :2]
+    assert 0 < moved.norm(dim=1).mean() < 0.01 * (joints.amax(0) - joints.amin(0)).max()
 
 
 def test_fingers_out_of_view_give_a_hint(recognizer):

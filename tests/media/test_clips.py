@@ -2,12 +2,14 @@ import base64
 import io
 import random
 import struct
+import threading
 
 import av
 import numpy as np
 import pytest
 
 from signserve import Recognizer, SignserveError
+from signserve.media.ahead import Forerunner
 from tests.answers import answer, assert_problem
 from tests.filming import FORMS, frame, gif, held, index_first, jpeg, moving, video
 from tests.processes import memory_mb, serving
@@ -98,6 +100,18 @@ def test_a_clip_with_its_middle_overwritten_is_refused(server, frames, form):
     third = len(content) // 3
     content[third : 2 * third] = random.Random(0).randbytes(third)
     assert_problem(server.post(ROUTE, content=bytes(content)), 400, "unreadable_media")
+
+
+def test_decoding_ahead_changes_no_answer_and_leaves_no_thread(recognizer, frames, monkeypatch):
+    content = video(frames, 30)
+    results = []
+    for clips_helped in (0, 1):
+        monkeypatch.setattr(recognizer.pipeline, "_forerunner", Forerunner(clips_helped))
+        with pytest.raises(SignserveError, match="Frame 9"):
+            recognizer.predict([*frames[:9], b"no picture", *frames[:9]])
+        results.append(answer(recognizer.predict(content).model_dump()))
+    assert results[0] == results[1]
+    assert not [thread for thread in threading.enumerate() if "decoding" in thread.name]
 
 
 def test_an_interrupted_recording_is_read_as_far_as_it_goes(recognizer, frames):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from signserve.cli.options import AsJson, CacheDir, DetectorName, Device, ModelStore
+from signserve.cli.options import AsJson, CacheDir, DetectorName, Device, ModelStore, Shortcuts
 from signserve.errors import SignserveError
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ def predict(
     model_store: ModelStore = None,
     device: Device = None,
     detector: DetectorName = None,
+    shortcuts: Shortcuts = None,
     cache_dir: CacheDir = None,
 ) -> None:
     """Read the sign in each picture or clip. A bad file is reported, and the others are still read."""
@@ -40,7 +41,9 @@ def predict(
     from signserve.cli.annotation import save_annotated
     from signserve.recognition.recognizer import Recognizer, read_file
 
-    recognizer = Recognizer(model, model_store=model_store, device=device, detector=detector, cache_dir=cache_dir)
+    recognizer = Recognizer(
+        model, model_store=model_store, device=device, detector=detector, shortcuts=shortcuts, cache_dir=cache_dir
+    )
     gc.freeze()
     gc.enable()
     failed = False

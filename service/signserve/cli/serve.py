@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from signserve.cli.options import CacheDir, DetectorName, Device, ModelStore
+from signserve.cli.options import CacheDir, DetectorName, Device, ModelStore, Shortcuts
 
 
 def serve(
@@ -24,6 +24,7 @@ def serve(
     ] = None,
     device: Device = None,
     detector: DetectorName = None,
+    shortcuts: Shortcuts = None,
     cache_dir: CacheDir = None,
     api_keys_file: Annotated[
         Path | None, Option(metavar="FILE", help="One key on each line. SIGNSERVE_API_KEYS also gives keys.")

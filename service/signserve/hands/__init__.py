@@ -11,5 +11,5 @@ __all__ = ["Detector", "Hand", "open_detector"]
 
 def open_detector(settings: Settings, runtime: Runtime) -> Detector:
     if settings.detector == "mediapipe":
-        return MediaPipeDetector()
-    return BuiltinDetector(runtime, settings.cache_dir)
+        return MediaPipeDetector(lite=settings.shortcuts)
+    return BuiltinDetector(runtime, settings.cache_dir, glance_first=settings.shortcuts)

@@ -34,7 +34,8 @@ _DEPTH_SCALE = 0.4
 
 
 class BuiltinDetector:
-    def __init__(self, runtime: Runtime, cache_dir: Path) -> None:
+    def __init__(self, runtime: Runtime, cache_dir: Path, glance_first: bool = False) -> None:
+        self._glance_first = glance_first
         weights = hand_weights(cache_dir)
         landmarks = Blueprint(
             "signserve.networks.hand_landmarks:landmark_network",
@@ -51,7 +52,7 @@ class BuiltinDetector:
         self._palm_networks = dict(zip(palms, runners, strict=True))
 
     def detect(self, frame: Frame) -> list[Hand]:
-        pixels, hands = self._search_hard(frame)
+        pixels, hands = self._glance(frame) or self._search_hard(frame)
         dark = bool(hands) and frame.highlight() < DARK_HIGHLIGHT
         if dark:
             pixels = brightened(frame)
@@ -63,9 +64,11 @@ class BuiltinDetector:
     def search(self, pixels: Pixels, known: list[Hand]) -> list[Hand]:
         return self._first_look(pixels, known)[0]
 
-    def _first_look(self, pixels: Pixels, known: list[Hand]) -> tuple[list[Hand], Iterator[Square]]:
+    def _first_look(
+        self, pixels: Pixels, known: list[Hand], size: int = PALM_INPUT
+    ) -> tuple[list[Hand], Iterator[Square]]:
         """The hands, and the places where there is at least a trace of one."""
-        palms = self._palms(Look(pixels, Square.around(pixels)), replicate=False)
+        palms = self._palms(Look(pixels, Square.around(pixels), size), replicate=False)
         hands = self._add_hands(known, pixels, palms.hand_squares(_PALM), _PRESENCE)
         # Even beside a clear hand: that one may be resting, while a fist, which scores low, signs.
         hands = self._add_hands(hands, pixels, palms.hand_squares(_FAINT_PALM, up_to=_PALM), _CLEAR_PRESENCE)
@@ -74,6 +77,13 @@ class BuiltinDetector:
     def _palms(self, look: Look, replicate: bool = True) -> Palms:
         offsets, logits = self._palm_networks[look.size](look.region.render(look.pixels, look.size, replicate))
         return Palms(offsets, logits, look.region, look.size, _TRACE_OF_PALM)
+
+    def _glance(self, frame: Frame) -> tuple[Pixels, list[Hand]] | None:
+        """The whole picture at half the usual size, which is enough for large, clear hands."""
+        if not self._glance_first:
+            return None
+        hands, _ = self._first_look(frame.pixels, [], GLANCE_INPUT)
+        return (frame.pixels, hands) if hands and not any(_is_shaky(frame, hand) for hand in hands) else None
 
     def _search_hard(self, frame: Frame) -> tuple[Pixels, list[Hand]]:
         """The hands, and the form of the picture in which they were found."""

@@ -1,6 +1,7 @@
 """MediaPipe's own runtime behind the detector interface, for `--detector mediapipe`."""
 
 import threading
+from functools import partial
 from importlib import metadata
 from typing import Any
 
@@ -13,7 +14,7 @@ from signserve.media.frame import Frame
 
 
 class MediaPipeDetector:
-    def __init__(self) -> None:
+    def __init__(self, lite: bool = False) -> None:
         # Checked before the import, because later releases post usage data with no off switch.
         installed = [package.version for package in metadata.distributions(name="mediapipe")]
         if installed[:1] != [MEDIAPIPE_VERSION]:
@@ -23,17 +24,17 @@ class MediaPipeDetector:
             )
         from mediapipe.python.solutions.hands import Hands
 
-        self._open_graph = Hands
+        self._open_graph = partial(Hands, max_num_hands=MAX_HANDS, model_complexity=0 if lite else 1)
         self._local = threading.local()
 
     def detect(self, frame: Frame) -> list[Hand]:
         # A graph takes one picture at a time.
         if not hasattr(self._local, "graph"):
-            self._local.graph = self._open_graph(static_image_mode=True, max_num_hands=MAX_HANDS)
+            self._local.graph = self._open_graph(static_image_mode=True)
         return _hands_in(self._local.graph, frame)
 
     def follower(self) -> Follower:
-        graph = self._open_graph(static_image_mode=False, max_num_hands=MAX_HANDS)
+        graph = self._open_graph(static_image_mode=False)
         # While it tracks, MediaPipe may report more hands than it was asked for.
         return lambda frame, _time_s: _hands_in(graph, frame)[:MAX_HANDS]
 

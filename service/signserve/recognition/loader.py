@@ -12,6 +12,7 @@ from signserve.errors import CheckpointError
 from signserve.recognition.model import Model, voter_blueprint
 from signserve.recognition.result import ModelId
 from signserve.runtime import Runtime
+from signserve.settings import Settings
 from signserve.store.checkpoint import StoredVersion
 from signserve.store.survey import Stamp, stamp_of
 
@@ -21,9 +22,10 @@ log = logging.getLogger(__name__)
 class Loader:
     """Any thread may call it. Only `load`, `prepare` and `reconsider` read the disk."""
 
-    def __init__(self, runtime: Runtime, most_spares: int, on_failure: Callable[[], None]) -> None:
+    def __init__(self, runtime: Runtime, settings: Settings, on_failure: Callable[[], None]) -> None:
         self._runtime = runtime
-        self._most_spares = most_spares
+        self._most_spares = settings.max_spare_versions
+        self._shortcuts = settings.shortcuts
         self._on_failure = on_failure
         self._loading = threading.Lock()
         self._listing = threading.Lock()
@@ -61,7 +63,8 @@ class Loader:
             # Taken first, so that files which change while they are read are tried again.
             stamp = stamp_of(version)
             try:
-                model = Model(ModelId(name=version.name, version=version.number), version.read(), self._runtime)
+                identity = ModelId(name=version.name, version=version.number)
+                model = Model(identity, version.read(), self._runtime, self._shortcuts)
             except CheckpointError as error:
                 raise CheckpointError(self._fail(version, stamp, str(error))) from None
             except Exception:

@@ -1,6 +1,6 @@
 """A checkpoint loaded on a device."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -19,6 +19,8 @@ from signserve.store.manifest import NONE_LABEL, Calibration, Voter
 
 # Fewer cannot show a movement.
 _FEWEST_MOMENTS = 3
+# Above this, the pixels of held-out signers changed no label. At the landmarks' own threshold they still catch errors.
+_SURE_FROM_LANDMARKS = 0.95
 
 
 class Reading(NamedTuple):
@@ -46,7 +48,7 @@ def voter_blueprint(checkpoint: Checkpoint, voter: Voter) -> Blueprint:
 
 
 class Model:
-    def __init__(self, identity: ModelId, checkpoint: Checkpoint, runtime: Runtime) -> None:
+    def __init__(self, identity: ModelId, checkpoint: Checkpoint, runtime: Runtime, shortcuts: bool = False) -> None:
         self.identity = identity
         self.manifest = checkpoint.manifest
         self.signs = self.manifest.signs
@@ -55,6 +57,7 @@ class Model:
         runners = runtime.load([voter_blueprint(checkpoint, voter) for voter in self._voters.values()])
         self.runners = dict(zip(self._voters, runners, strict=True))
         self._for_landmarks = self.manifest.landmark_calibration
+        self._tried_first = self._for_landmarks if shortcuts else None
         for runner, voter in zip(runners, self._voters.values(), strict=True):
             if not np.isfinite(runner(*(branch.feature.input.example(1)[0] for branch in voter.branches))[0]).all():
                 raise CheckpointError(f"The network of {voter.name} answers with NaN or infinity.")
@@ -80,8 +83,19 @@ class Model:
 
     def judge(self, sights: Sequence[Sight]) -> Verdict:
         calibration = self.calibration_for(sights[-1].picture)
-        probabilities = self._probabilities(calibration, lambda voter: [still_inputs(voter.branches, sights)])
-        return Verdict(probabilities, calibration.threshold)
+        logits: dict[str, Array] = {}
+
+        def verdict_of(chosen: Calibration) -> Verdict:
+            for name in chosen.voters:
+                if name not in logits:
+                    logits[name] = self.runners[name](*still_inputs(self._voters[name].branches, sights))[0]
+            return Verdict(self._probabilities(chosen, logits), chosen.threshold)
+
+        if self._tried_first and self._tried_first is not calibration:
+            quick = verdict_of(self._tried_first)
+            if quick.probabilities.max() > max(quick.threshold, _SURE_FROM_LANDMARKS):
+                return quick
+        return verdict_of(calibration)
 
     def read_take(self, take: Take) -> Reading:
         """The picture and hands of the reading are those of the middle of the sign."""
@@ -91,7 +105,11 @@ class Model:
         calibration = self.calibration_for(
             min((each.picture for each in take), key=lambda each: isinstance(each, Frame))
         )
-        probabilities = self._probabilities(calibration, lambda voter: take_inputs(voter.branches, take))
+        logits = {
+            name: mean_of([self.runners[name](*window)[0] for window in take_inputs(self._voters[name].branches, take)])
+            for name in calibration.voters
+        }
+        probabilities = self._probabilities(calibration, logits)
         seen = [moment for moment in take if moment.hands]
         middle = seen[len(seen) // 2]
         hands = most_prominent_first(middle.picture, middle.hands)
@@ -103,11 +121,7 @@ class Model:
         """Each sign with its probability, best first."""
         return sorted(zip(self.signs, verdict.probabilities.tolist(), strict=True), key=itemgetter(1), reverse=True)
 
-    def _probabilities(self, calibration: Calibration, windows: Callable[[Voter], Sequence[Sequence[Array]]]) -> Array:
-        voters = [self._voters[name] for name in calibration.voters]
-        logits = [
-            mean_of([self.runners[name](*inputs)[0] for inputs in windows(voter)])
-            for name, voter in zip(calibration.voters, voters, strict=True)
-        ]
-        fused = fuse(logits, [voter.weight for voter in voters])
+    def _probabilities(self, calibration: Calibration, logits: dict[str, Array]) -> Array:
+        names = calibration.voters
+        fused = fuse([logits[name] for name in names], [self._voters[name].weight for name in names])
         return calibrated(fused, calibration.temperature).compress(self._is_sign)

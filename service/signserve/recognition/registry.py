@@ -30,7 +30,7 @@ class Registry:
         self._settings = settings
         self._device = runtime.device
         self._repository = Repository.for_reading(settings.model_store)
-        self._loader = Loader(runtime, settings.max_spare_versions, on_failure)
+        self._loader = Loader(runtime, settings, on_failure)
         self._stored = self._repository.models()
         if settings.models:
             self._stored = _only(self._stored, settings.models)

@@ -57,7 +57,8 @@ class Detections:
         self._pipeline = pipeline
         settings = pipeline.settings
         code = source_digest("signserve.media", "signserve.hands", "signserve.training.views")
-        self._folder = settings.cache_dir / "detections" / f"{settings.detector}-{code[:16]}"
+        detector = f"{settings.detector}-shortcuts" if settings.shortcuts else settings.detector
+        self._folder = settings.cache_dir / "detections" / f"{detector}-{code[:16]}"
 
     def map(
         self,
