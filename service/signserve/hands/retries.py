@@ -1,7 +1,7 @@
 """Other ways to show the palm network a picture in which it found no clear hand.
 
 It misses hands that fill the picture, tiny ones, and dark or grey ones. Each look costs a pass of the
-network, so most are glances, and an ordinary frame with no trace of a hand gets none.
+network, so some are only glances, and an ordinary frame with no trace of a hand gets none.
 """
 
 from collections.abc import Iterable, Iterator
@@ -43,20 +43,17 @@ def second_looks(frame: Frame, traces: Iterable[Square]) -> Iterator[Look]:
     """`traces` are where the first look half saw a hand, best first."""
     whole, wide = Square.around(frame.pixels), Square.around(frame.pixels, _STEP_BACK)
     cropped, grey, likeliest = _looks_cropped(frame), _looks_grey(frame), list(islice(traces, MAX_HANDS))
-
-    def from_further_back(pixels: Pixels) -> Look:
-        # A glance finds as many hands in colour, but loses one grey hand in fifteen.
-        return Look(pixels, wide) if grey else Look(pixels, wide).glance()
-
     if frame.highlight() < _DIM_HIGHLIGHT:
         yield Look(brightened(frame), whole)
     for trace in likeliest:
         if trace.side < whole.side / 4:
             yield Look(frame.pixels, Square(trace.x, trace.y, whole.side / 2)).glance()
     if cropped or (likeliest and likeliest[0].side > whole.side / 3):
-        yield from_further_back(frame.pixels)
+        look = Look(frame.pixels, wide)
+        # In a camera's colour frame a glance finds as many hands. In these it loses some.
+        yield look if cropped or grey else look.glance()
     if cropped or grey:
-        yield from_further_back(_skin_toned(frame))
+        yield Look(_skin_toned(frame), wide)
 
 
 def legible(frame: Frame) -> Pixels:
