@@ -12,6 +12,8 @@ from signserve.training.recipe import Search
 from signserve.training.trials import Options, Trials
 
 _GROUPS = 3
+# In standard deviations of a measure.
+_WOBBLE = 0.2
 _THRESHOLD_QUANTILES = np.linspace(0.1, 0.9, 33)
 
 Test = tuple[int, int, float]
@@ -65,11 +67,14 @@ def _derive_rule(measures: Array, targets: Array) -> list[Test]:
             for threshold in np.quantile(column, _THRESHOLD_QUANTILES).tolist()
             for side in (1, -1)
         ]
-        passing = [side * (measures[:, measure] - threshold) > 0 for measure, side, threshold in tests]
+        margins = [side * (measures[:, measure] - threshold) for measure, side, threshold in tests]
+        # A hand close to the threshold counts partly on each side, since the next picture of it may fall on either.
+        wobbles = _WOBBLE * measures.std(axis=0) + 1e-9
+        passing = [(1 + np.tanh(each / wobbles[test[0]])) / 2 for each, test in zip(margins, tests, strict=True)]
         costs = [_strays(each, targets) + 0.2 * abs(each.mean() - 1 / remaining) for each in passing]
         best = int(np.argmin(costs))
         rule.append(tests[best])
-        measures, targets = measures[~passing[best]], targets[~passing[best]]
+        measures, targets = measures[margins[best] <= 0], targets[margins[best] <= 0]
     return rule
 
 
