@@ -14,7 +14,7 @@ import numpy as np
 from signserve.hands.geometry import Square
 from signserve.hands.hand import MAX_HANDS
 from signserve.hands.palms import GLANCE_INPUT, PALM_INPUT
-from signserve.media.frame import Frame, Pixels, shrunk
+from signserve.media.frame import Frame, Pixels
 from signserve.runtime import Array
 
 _DIM_HIGHLIGHT = 110
@@ -60,9 +60,16 @@ def legible(frame: Frame) -> Pixels:
     """The one form of a video's frame that is most likely to show its hands."""
     if _looks_grey(frame):
         # One channel is a third of the work to shrink and to smooth.
-        grey = _smoothed(shrunk(cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY), _SMOOTHED_SIDE))
+        grey = _smoothed(_small(cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY)))
         return np.asarray(cv2.applyColorMap(grey, _skin_tones(frame)), np.uint8)
-    return brightened(frame.shrunk(_SMOOTHED_SIDE)) if frame.highlight() < DARK_HIGHLIGHT else frame.pixels
+    return brightened(Frame.of(_small(frame.pixels))) if frame.highlight() < DARK_HIGHLIGHT else frame.pixels
+
+
+def _small(pixels: Array) -> Pixels:
+    """By no more than half at a time, so that every pixel's noise is averaged in."""
+    while (scale := max(_SMOOTHED_SIDE / max(pixels.shape), 0.5)) < 1:
+        pixels = cv2.resize(pixels, [max(1, round(side * scale)) for side in pixels.shape[1::-1]])
+    return pixels
 
 
 def _looks_cropped(frame: Frame) -> bool:

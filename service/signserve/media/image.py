@@ -18,7 +18,7 @@ from signserve.errors import (
     UnsupportedMediaError,
 )
 from signserve.media.formats import CLIPS, VIDEO_FORMATS, file_format
-from signserve.media.frame import Frame
+from signserve.media.frame import Frame, Turn
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
@@ -26,14 +26,21 @@ pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_image
 # of the picture across still fills the landmark network's 224 pixels.
 WORKING_SIDE = 960
 
+# By EXIF orientation.
 _UPRIGHTING = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
+    2: Turn(flipped_across=True),
+    3: Turn(flipped_across=True, flipped_down=True),
+    4: Turn(flipped_down=True),
+    5: Turn(transposed=True),
+    6: Turn(transposed=True, flipped_across=True),
+    7: Turn(transposed=True, flipped_across=True, flipped_down=True),
+    8: Turn(transposed=True, flipped_down=True),
+}
+# A JPEG can be decoded at these fractions of its size. Despite their names, the flags leave the colour alone.
+_JPEG_REDUCTIONS = {
+    8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
+    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
 }
 
 
@@ -62,7 +69,7 @@ def _decode_file(data: bytes, max_pixels: int) -> Frame:
                     f"An animated {name} is not a still picture. Send a clip whole, as {CLIPS}."
                 )
             _check_size(image, max_pixels)
-            return _camera_frame(data) if _is_camera_frame(image) else _frame_of(image)
+            return _jpeg_frame(data, image) if name == "JPEG" else _frame_of(image)
     except SignserveError:
         raise
     except Image.DecompressionBombError:
@@ -88,45 +95,31 @@ def _check_size(image: Image.Image, max_pixels: int) -> None:
         raise _too_many_pixels(f"The {image.width}×{image.height} image", max_pixels)
 
 
-def _is_camera_frame(image: Image.Image) -> bool:
-    """The usual request: a JPEG that needs no converting, shrinking or turning."""
-    return image.format == "JPEG" and image.mode == "RGB" and _shrink_factor(image) < 2 and _orientation(image) == 1
-
-
-def _camera_frame(data: bytes) -> Frame:
-    # OpenCV decodes straight into the array. Pillow's two further copies would double the time.
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+def _jpeg_frame(data: bytes, image: Image.Image) -> Frame:
+    """OpenCV decodes straight into the array, where Pillow makes two more copies."""
+    reduction = next((flag for factor, flag in _JPEG_REDUCTIONS.items() if factor <= _shrink_factor(image)), 0)
+    flags = reduction | cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     if pixels is None:
         raise OSError("OpenCV could not decode the JPEG")
-    return Frame.of(np.asarray(pixels, np.uint8))
+    return Frame(*image.size, np.asarray(pixels, np.uint8)).turned(_turn_of(image))
 
 
 def _frame_of(image: Image.Image) -> Frame:
-    width, height = image.size
-    if image.format in ("JPEG", "MPO") and (factor := _shrink_factor(image)) > 1:
-        image.draft(None, (max(1, width // factor), max(1, height // factor)))
     image.load()
-    orientation = _orientation(image)
-
-    image = _as_rgb(image)
-    if (factor := _shrink_factor(image)) > 1:
-        image = image.reduce(factor)
-    if orientation in _UPRIGHTING:
-        image = image.transpose(_UPRIGHTING[orientation])
-        if orientation >= 5:
-            width, height = height, width
-    return Frame(width, height, np.asarray(image))
+    rgb, factor = _as_rgb(image), _shrink_factor(image)
+    return Frame(*image.size, np.asarray(rgb.reduce(factor) if factor > 1 else rgb)).turned(_turn_of(image))
 
 
 def _shrink_factor(image: Image.Image) -> int:
     return max(image.size) // WORKING_SIDE
 
 
-def _orientation(image: Image.Image) -> int:
+def _turn_of(image: Image.Image) -> Turn:
     # Viewers show a picture with broken EXIF as it is stored, so the sender saw it that way too.
     with suppress(Exception):
-        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    return 1
+        return _UPRIGHTING.get(int(image.getexif().get(ExifTags.Base.Orientation, 1)), Turn())
+    return Turn()
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:

@@ -4,21 +4,19 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import av
-import cv2
 import numpy as np
 from av.container import InputContainer
 from av.sidedata.sidedata import Type as SideDataType
 from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
-from numpy.typing import NDArray
 
 from signserve.errors import TooLargeError, UnreadableMediaError, UnsupportedMediaError
 from signserve.media.clip import Clip, Sampler, TimedFrame, check_length
 from signserve.media.formats import CLIPS, file_format
-from signserve.media.frame import Frame
+from signserve.media.frame import Frame, Turn
 from signserve.media.image import WORKING_SIDE
 from signserve.settings import Settings
 
@@ -145,17 +143,16 @@ def _upright(picture: av.VideoFrame, stream: VideoStream, reformatter: VideoRefo
     width, height = max(1, round(picture.width * stretch)), picture.height
     factor = max(1, max(width, height) // WORKING_SIDE)
     size = max(1, width // factor), max(1, height // factor)
-    pixels: NDArray[Any] = reformatter.reformat(picture, *size, "rgb24", threads=1).to_ndarray()
+    pixels = reformatter.reformat(picture, *size, "rgb24", threads=1).to_ndarray()
+    return Frame(width, height, np.asarray(pixels, np.uint8)).turned(_turn_of(picture))
 
+
+def _turn_of(picture: av.VideoFrame) -> Turn:
     # The matrix itself, since `rotation` reports a front camera's mirroring as a half turn.
-    if matrix := picture.side_data.get(SideDataType.DISPLAYMATRIX):
-        across, x_to_y, _, y_to_x, down, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
-        if abs(x_to_y) > abs(across):
-            pixels, width, height, across, down = cv2.transpose(pixels), height, width, y_to_x, x_to_y
-        for axis, direction in enumerate((down, across)):
-            if direction < 0:
-                pixels = cv2.flip(pixels, axis)
-    return Frame(width, height, np.asarray(pixels, np.uint8))
+    if not (matrix := picture.side_data.get(SideDataType.DISPLAYMATRIX)):
+        return Turn()
+    across, x_to_y, _, y_to_x, down, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
+    return Turn(True, y_to_x < 0, x_to_y < 0) if abs(x_to_y) > abs(across) else Turn(False, across < 0, down < 0)
 
 
 def _is_avi(container: InputContainer) -> bool:
