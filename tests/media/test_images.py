@@ -13,6 +13,7 @@ from PIL import Image, ImageOps
 
 from tests.answers import answer, assert_problem, assert_same_sign
 from tests.drawing import WALL, draw_hand, encoded
+from tests.processes import logged
 
 pillow_heif.register_heif_opener()
 
@@ -65,6 +66,7 @@ FORMS = {
     "CMYK JPEG": lambda: encoded(HAND.convert("CMYK")),
     "multi-picture JPEG": lambda: encoded(HAND, "MPO", save_all=True, append_images=[draw_hand("B")]),
     "motion photo": lambda: encoded(HAND) + b"\0\0\0\x18ftypmp42" + bytes(5000),
+    "webcam JPEG with stray bytes": lambda: encoded(HAND)[:-2] + b"stray" * 20 + b"\xff\xd9",
     "EXIF of noise": lambda: encoded(HAND, exif=b"Exif\0\0" + np.random.default_rng(0).bytes(200)),
     "EXIF cut short": lambda: encoded(HAND, exif=b"Exif\0\0MM\0*\0\0\0\x08\0\x09\x01\x12\0"),
     "PNG with EXIF of noise": lambda: encoded(HAND, "PNG", exif=b"Exif\0\0nonsense"),
@@ -94,10 +96,12 @@ def clean(predict):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_every_form(predict, clean, form):
+def test_every_form(server, predict, clean, form):
     result = predict(files={"file": ("photo.jpg", FORMS[form](), "image/jpeg")})
     assert_same_sign(result, clean)
     assert result["media"] == clean["media"]
+    # A decoder's own warning would be a line that is not JSON.
+    assert logged(server)
 
 
 def test_every_depth_of_grey(predict):
@@ -185,3 +189,4 @@ SMALL_FILES.append(encoded(HAND.reduce(8), "BMP"))
 def test_damage_is_never_a_server_error(server, file, changes):
     damaged = bytes(changes.get(index, byte) for index, byte in enumerate(file))
     assert server.post("/v1/predict", content=damaged).status_code in (200, 400, 413, 415)
+    assert logged(server)

@@ -4,7 +4,6 @@ import io
 from contextlib import suppress
 from typing import Any
 
-import cv2
 import numpy as np
 import pillow_heif
 from numpy.typing import NDArray
@@ -36,12 +35,6 @@ _UPRIGHTING = {
     7: Turn(transposed=True, flipped_across=True, flipped_down=True),
     8: Turn(transposed=True, flipped_down=True),
 }
-# A JPEG can be decoded at these fractions of its size. Despite their names, the flags leave the colour alone.
-_JPEG_REDUCTIONS = {
-    8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
-    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
-    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
-}
 
 
 def is_clip_file(data: bytes) -> bool:
@@ -69,7 +62,7 @@ def _decode_file(data: bytes, max_pixels: int) -> Frame:
                     f"An animated {name} is not a still picture. Send a clip whole, as {CLIPS}."
                 )
             _check_size(image, max_pixels)
-            return _jpeg_frame(data, image) if name == "JPEG" else _frame_of(image)
+            return _frame_of(image)
     except SignserveError:
         raise
     except Image.DecompressionBombError:
@@ -95,20 +88,14 @@ def _check_size(image: Image.Image, max_pixels: int) -> None:
         raise _too_many_pixels(f"The {image.width}×{image.height} image", max_pixels)
 
 
-def _jpeg_frame(data: bytes, image: Image.Image) -> Frame:
-    """OpenCV decodes straight into the array, where Pillow makes two more copies."""
-    reduction = next((flag for factor, flag in _JPEG_REDUCTIONS.items() if factor <= _shrink_factor(image)), 0)
-    flags = reduction | cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    if pixels is None:
-        raise OSError("OpenCV could not decode the JPEG")
-    return Frame(*image.size, np.asarray(pixels, np.uint8)).turned(_turn_of(image))
-
-
 def _frame_of(image: Image.Image) -> Frame:
+    """OpenCV would decode a JPEG a little sooner, but it prints its warnings into the log."""
+    width, height = image.size
+    if image.format in ("JPEG", "MPO") and (factor := _shrink_factor(image)) > 1:
+        image.draft(None, (max(1, width // factor), max(1, height // factor)))
     image.load()
     rgb, factor = _as_rgb(image), _shrink_factor(image)
-    return Frame(*image.size, np.asarray(rgb.reduce(factor) if factor > 1 else rgb)).turned(_turn_of(image))
+    return Frame(width, height, np.asarray(rgb.reduce(factor) if factor > 1 else rgb)).turned(_turn_of(image))
 
 
 def _shrink_factor(image: Image.Image) -> int:
