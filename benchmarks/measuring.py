@@ -103,6 +103,11 @@ def ratio(costs: dict[str, float]) -> str:
     return f"{min(cost for name, cost in costs.items() if name != OURS) / costs[OURS]:.2f}×"
 
 
+def of_the_means(replies: dict[str, list[Reply]]) -> str:
+    """A median hides the pictures that take a further search for a hand."""
+    return f"{ratio({name: np.mean([each.seconds for each in own]) for name, own in replies.items()})} by the means"
+
+
 def _memory(server) -> int:
     """Proportional, so that what its processes share is counted once."""
     process = psutil.Process(server.process.pid)

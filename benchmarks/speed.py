@@ -33,6 +33,7 @@ from benchmarks.measuring import (
     label_of,
     latency_row,
     lone_row,
+    of_the_means,
     rate_row,
     rates_of,
     ratio,
@@ -50,8 +51,9 @@ def pictures(data: Path) -> Iterator[Row]:
     with running(pinned_servers(), PAIR) as started:
         for case in picture_cases(data):
             alone = min(timeit.repeat(partial(decoded, case.files[0]), number=1, repeat=3)) * 1000
-            note = f"the decoder alone takes {alone:.0f} ms" if len(case.files) == 1 else ""
-            yield latency_row(case.name, asyncio.run(in_turns(case, started)), note, compare=not case.peers_model)
+            replies = asyncio.run(in_turns(case, started))
+            note = f"the decoder alone takes {alone:.0f} ms" if len(case.files) <= 2 else of_the_means(replies)
+            yield latency_row(case.name, replies, note, compare=not case.peers_model)
 
 
 def clips(data: Path) -> Iterator[Row]:
@@ -77,11 +79,12 @@ def shortcuts(data: Path) -> Iterator[Row]:
     ]
     with running(pinned_servers(), SIGNSERVE_SHORTCUTS="true") as started:
         for case in cases:
-            yield latency_row(case.name, asyncio.run(in_turns(case, started)), "")
+            replies = asyncio.run(in_turns(case, started))
+            yield latency_row(case.name, replies, of_the_means(replies))
 
 
 def streams(data: Path) -> Iterator[Row]:
-    """LitServe has no WebSocket. The mean is compared, since a median would hide the frames that search for a hand."""
+    """LitServe has no WebSocket."""
     with running({name: command for name, command in pinned_servers().items() if name != "litserve"}) as started:
         for footage, path in FOOTAGE.items():
             small = (cv2.resize(each, (640, 360), interpolation=cv2.INTER_AREA) for each in filmed(data / path, 720))
@@ -91,9 +94,7 @@ def streams(data: Path) -> Iterator[Row]:
                 for name, server in started.items():
                     answers = list(streamed(server, texts))
                     replies[name] += answers if turn else []
-            means = {name: 1000 * np.mean([each.seconds for each in own]) for name, own in replies.items()}
-            note = f"means {means[OURS]:.1f} and {means['stock']:.1f} ms: {ratio(means)}"
-            yield latency_row(f"Streamed frame, {footage}", replies, note)
+            yield latency_row(f"Streamed frame, {footage}", replies, of_the_means(replies))
 
 
 def landmarks(data: Path) -> Iterator[Row]:
