@@ -8,6 +8,7 @@ PICTURES is a folder of JPEGs of hands. Linux only.
 import argparse
 import asyncio
 import base64
+import gc
 import hashlib
 import json
 import os
@@ -173,6 +174,8 @@ def main() -> None:
     parser.add_argument("runs", nargs="*", default=runs)
     arguments = parser.parse_args()
     pictures, cores = [each.read_bytes() for each in sorted(arguments.pictures.glob("*.jpg"))], os.sched_getaffinity(0)
+    # With so many replies held, a collection here would be timed as the server's pause.
+    gc.disable()
     for name in arguments.runs:
         print(f"{name}: {asyncio.run(runs[name](pictures))}", flush=True)
         os.sched_setaffinity(0, cores)

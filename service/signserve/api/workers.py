@@ -19,7 +19,7 @@ from signserve.api.logs import log_as_json
 from signserve.cache import unwritable_cache
 from signserve.errors import SetupError, SignserveError
 from signserve.runtime.devices import has_cuda_driver
-from signserve.runtime.resources import usable_cores, usable_memory
+from signserve.runtime.resources import limit_heaps, usable_cores, usable_memory
 from signserve.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -82,6 +82,7 @@ def _answer(
         if report and not started.exception():
             report.send(None)
 
+    limit_heaps(cores)
     service = Service(settings, cores)
     service.started.add_done_callback(report_success)
     if not leads:

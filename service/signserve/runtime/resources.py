@@ -1,10 +1,14 @@
 """The cores and memory that this process may really use, which in a container are not the machine's."""
 
+import ctypes
 import math
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+
+_M_ARENA_MAX = -8
 
 
 def usable_cores(root: Path = Path("/")) -> int:
@@ -26,6 +30,12 @@ def usable_memory(root: Path = Path("/")) -> float:
             with suppress(OSError, ValueError):
                 memory = min(memory, int((folder / name).read_text()))
     return memory
+
+
+def limit_heaps(count: int) -> None:
+    """glibc gives each thread a heap, which stays at its largest. Threads that share cores can share those too."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, count)
 
 
 def _control_groups(root: Path, controller: str) -> Iterator[Path]:
