@@ -5,6 +5,7 @@ import struct
 import threading
 
 import av
+import cv2
 import numpy as np
 import pytest
 
@@ -36,6 +37,15 @@ def test_every_form_gives_the_clean_frames_result(recognizer, frames, clean, for
     assert result.media.duration_s == pytest.approx(1.4, abs=0.1)
     assert result.segments[1].start_s == pytest.approx(0.5, abs=0.11)
     assert result.hands[0].handedness == "right"
+    assert result.hands[0].box == pytest.approx(clean.hands[0].box, abs=0.03)
+
+
+@pytest.mark.parametrize("size", [(480, 360), (640, 480), (1600, 1200)])
+@pytest.mark.parametrize("look", ["grey", "dark"])
+def test_grey_and_dark_clips_of_any_size_give_the_clean_result(recognizer, frames, clean, look, size):
+    changed = [cv2.cvtColor(each, cv2.COLOR_RGB2GRAY) if look == "grey" else each // 5 for each in frames]
+    result = recognizer.predict([cv2.resize(each, size) for each in changed], fps=30)
+    assert result.text == "LB"
     assert result.hands[0].box == pytest.approx(clean.hands[0].box, abs=0.03)
 
 
