@@ -19,7 +19,7 @@ PAIR, FULL_SIZE = "ismail-multi", "khan-within-blocks"
 # One hand in colour, and two in grey.
 FOOTAGE = {"one hand": "frames/L.jpg", "two hands": "isl-emergency/signer-09/accident/001.mp4"}
 
-Form = Callable[[str, bytes], bytes]
+type Form = Callable[[str, bytes], bytes]
 
 
 def raw(model: str, file: bytes) -> bytes:

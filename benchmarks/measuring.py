@@ -22,7 +22,7 @@ from tests.streaming import next_message, streaming
 OURS = "signserve"
 COLUMNS = ["Case", "signserve", "Stock", "LitServe", "Ratio", "Same answer", "Note"]
 
-Row = list[str]
+type Row = list[str]
 
 
 @contextmanager

@@ -22,7 +22,7 @@ from signserve.training.evaluation import markdown_table, percent
 # As many as ASODCAE-SLR has, and like its words with 100 pictures each.
 _ELEVEN_WORDS = ["5al-3am", "5ou", "baladya", "bent", "bou", "eben", "jad", "mar2a", "mostawsaf", "radio", "se7a"]
 
-Splitter = Callable[[list[Sample]], dict[str, list[Sample]]]
+type Splitter = Callable[[list[Sample]], dict[str, list[Sample]]]
 
 
 def at_random(test: float, valid: float = 0.1) -> Splitter:

@@ -1,39 +1,71 @@
 """How far our landmarks lie from MediaPipe's, as a share of the hand's size.
 
-Usage: .venv-mediapipe/bin/python -m benchmarks.parity FOLDER...
+python -m benchmarks.parity FOLDER...
 """
 
 import json
+import subprocess
 import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from signserve.hands import open_detector
+from signserve import Recognizer
+from signserve.hands import Hand
 from signserve.media.image import decode_still
-from signserve.runtime import open_runtime
-from signserve.settings import Settings
+from tests.processes import MEDIAPIPE_PYTHON, ROOT
+
+# One picture's hands, each with `is_right` and `landmarks`.
+type Reference = list[dict[str, Any]]
+
+
+class Parity(NamedTuple):
+    # Those that both find, and those that only MediaPipe does.
+    hands: int
+    missed: int
+    median: float
+    p95: float
+    # On the same scale, though it is kept out of the two above.
+    depth_p95: float
+    same_handedness: float
+
+
+def mediapipe_hands(paths: Sequence[Path]) -> list[Reference]:
+    """Return what MediaPipe, in its own environment, finds in each picture."""
+    command = [MEDIAPIPE_PYTHON, "-m", "benchmarks.mediapipe_detector"]
+    listed = "\n".join(str(path.absolute()) for path in paths)
+    return [
+        json.loads(line) for line in subprocess.check_output(command, input=listed, text=True, cwd=ROOT).splitlines()
+    ]
+
+
+def compare(paths: Sequence[Path], references: Iterable[Reference], recognizer: Recognizer) -> Parity:
+    """Match each of MediaPipe's hands with our nearest one in the same picture."""
+    pipeline, distances, depths, same_side, missed = recognizer.pipeline, [], [], [], 0
+    for path, reference in zip(paths, references, strict=True):
+        frame = decode_still(path.read_bytes(), pipeline.settings.max_pixels)
+        if not (found := pipeline.detector.detect(frame)):
+            missed += len(reference)
+            continue
+        ours = np.array([hand.points(frame.width, frame.height) for hand in found])
+        for each in reference:
+            theirs = Hand(np.array(each["landmarks"]), 1, each["is_right"])
+            offsets = (ours - theirs.points(frame.width, frame.height)) / theirs.size(frame)
+            apart = np.linalg.norm(offsets[..., :2], axis=2).mean(axis=1)
+            nearest = apart.argmin()
+            distances.append(apart[nearest])
+            depths.append(np.abs(offsets[nearest, :, 2]).mean())
+            same_side.append(found[nearest].is_right == theirs.is_right)
+    return Parity(
+        len(distances), missed, *np.percentile(distances, [50, 95]), np.percentile(depths, 95), np.mean(same_side)
+    )
 
 
 def main() -> None:
-    settings = Settings()
-    runtime = open_runtime(settings.device, settings.cache_dir)
-    ours, theirs = (open_detector(Settings(detector=name), runtime) for name in ("builtin", "mediapipe"))
-    distances, same_side, missed = [], [], 0
-    for path in (path for folder in sys.argv[1:] for path in Path(folder).rglob("*.jpg")):
-        frame = decode_still(path.read_bytes(), settings.max_pixels)
-        found = ours.detect(frame)
-        for reference in theirs.detect(frame):
-            if not found:
-                missed += 1
-                continue
-            offsets = [(hand.landmarks - reference.landmarks)[:, :2] * (frame.width, frame.height) for hand in found]
-            pixels = np.linalg.norm(offsets, axis=2).mean(axis=1)
-            distances.append(pixels.min() / reference.size(frame))
-            same_side.append(found[pixels.argmin()].is_right == reference.is_right)
-    median, p95 = np.percentile(distances, [50, 95])
-    report = {"hands": len(distances), "missed": missed, "median": median, "p95": p95}
-    print(json.dumps(report | {"same_handedness": np.mean(same_side)}))
+    paths = [path for folder in sys.argv[1:] for path in Path(folder).rglob("*.jpg")]
+    print(json.dumps(compare(paths, mediapipe_hands(paths), Recognizer())._asdict()))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from signserve.hands.reference import MediaPipeDetector
+from benchmarks.mediapipe_detector import MediaPipeDetector
 from signserve.hands.take import Moment, signing_part
 from signserve.hands.tracking import Tracker
 from signserve.media.clip import Sampler
@@ -78,7 +78,7 @@ class StockPipeline:
         torch.set_num_threads(1)
         self._detector = MediaPipeDetector(lite=Settings().shortcuts)
         # One graph in video mode, since starting one for each clip would cost it more than a frame.
-        self.follow = self._detector.follower()
+        self.follow = MediaPipeDetector(lite=Settings().shortcuts, video=True).detect
 
     def predict(self, name: str, source: bytes | ClientHands) -> dict[str, object]:
         if name == BARE:
@@ -101,5 +101,5 @@ class StockPipeline:
             frames = [(each.time, Frame.of(each.to_ndarray(format="rgb24"))) for each in pictures]
         decode_s = time.perf_counter() - started
         tracker = Tracker()
-        moments = [Moment(at, frame, tracker.pair(frame, self.follow(frame, at), at)) for at, frame in frames]
+        moments = [Moment(at, frame, tracker.pair(frame, self.follow(frame), at)) for at, frame in frames]
         return answer(model, model.read_take(signing_part(moments))) | {"latency_ms": {"decode": decode_s * 1000}}

@@ -31,7 +31,7 @@ def create_app() -> FastAPI:
         await socket.send_json({"type": "ready"})
         async for message in socket.iter_json():
             frame = decoded(base64.b64decode(message["image"]))
-            await socket.send_json(answer(model, model.read(frame, pipeline.follow(frame, message["time_s"]))))
+            await socket.send_json(answer(model, model.read(frame, pipeline.follow(frame))))
 
     return app
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import safetensors.torch
 import torch
 
-from signserve.hands.builtin import BuiltinDetector
+from signserve.hands import Detector
 from signserve.media.image import decode_still
 from signserve.networks.hand_landmarks import LEVELS_FILE
 from signserve.settings import Settings
@@ -46,7 +46,7 @@ def _run(network, picture):
 
 def main():
     settings, runtime = Settings(), MeasuringRuntime()
-    detector = BuiltinDetector(runtime, settings.cache_dir)
+    detector = Detector(runtime, settings.cache_dir)
     for folder in sys.argv[1:]:
         paths = sorted(path for path in Path(folder).rglob("*") if path.suffix in (".jpg", ".png"))
         for path in random.Random(0).sample(paths, PICTURES_PER_FOLDER):

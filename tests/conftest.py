@@ -1,6 +1,5 @@
 import os
 import shutil
-import subprocess
 from functools import cache
 from pathlib import Path
 
@@ -10,11 +9,25 @@ from hypothesis import settings
 import signserve
 from tests.drawing import draw_hand, encoded
 from tests.processes import MEDIAPIPE_PYTHON, ROOT, serving
+from tests.strict import sitecustomize
 
 pytest.register_assert_rewrite("tests.answers")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    for category in sitecustomize.CATEGORIES:
+        config.addinivalue_line("filterwarnings", f"error::{category.__name__}:{sitecustomize.OUR_MODULES}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def strict_children():
+    """Makes deprecation warnings errors in the servers and commands that the tests start."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(sitecustomize.__file__).parent), prepend=os.pathsep)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -77,8 +90,6 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def mediapipe_python():
-    finder = "import importlib.metadata as m; m.version('mediapipe')"
-    if not MEDIAPIPE_PYTHON.exists() or subprocess.run([MEDIAPIPE_PYTHON, "-c", finder]).returncode:
-        pytest.skip("`make test` installs MediaPipe, on Python 3.11 and 3.12")
-    return MEDIAPIPE_PYTHON
+def mediapipe():
+    if not MEDIAPIPE_PYTHON.exists():
+        pytest.skip("`make test-long` installs MediaPipe")

@@ -56,18 +56,21 @@ _QUICK = {
 
 
 def video(frames, fps=10, format="mp4", codec="libx264", pixels="yuv420p", times=None, **how):
-    """`how` may have `live`, `muxing`, `encoding`, `bit_rate`, `sound_s`, and a display `rotation` with `hflip`."""
+    """`how` may have `live`, `muxing`, `encoding`, `bit_rate`, `sound_s`, `title`, and `rotation` with `hflip`."""
     buffer = io.BytesIO()
     with av.open(_Pipe(buffer) if how.get("live") else buffer, "w", format, how.get("muxing")) as container:
         stream = container.add_stream(codec, fps, _QUICK.get(codec, {}) | how.get("encoding", {}))
-        stream.height, stream.width, _ = frames[0].shape
-        stream.pix_fmt = pixels
+        encoder = stream.codec_context
+        encoder.height, encoder.width, _ = frames[0].shape
+        encoder.pix_fmt = pixels
         if "bit_rate" in how or codec in ("libvpx", "libvpx-vp9", "mpeg4", "mjpeg"):
-            stream.bit_rate = how.get("bit_rate", 2_000_000)
+            encoder.bit_rate = how.get("bit_rate", 2_000_000)
         if times:
-            stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+            stream.time_base = encoder.time_base = Fraction(1, 1000)
         if "rotation" in how:
             stream.set_display_rotation(how["rotation"], hflip=how.get("hflip", False))
+        if "title" in how:
+            container.metadata["title"] = stream.metadata["title"] = how["title"]
         if "sound_s" in how:
             sound = container.add_stream("aac", 8000, layout="mono")
             silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000 * how["sound_s"]), np.float32), "fltp", "mono")

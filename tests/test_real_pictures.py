@@ -1,19 +1,9 @@
 import json
-import subprocess
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from tests.processes import ROOT, signserve
-
-
-def test_landmarks_match_mediapipe(data, mediapipe_python):
-    folders = (data / "frames", data / "asl/rehman")
-    parity = json.loads(subprocess.check_output([mediapipe_python, "-m", "benchmarks.parity", *folders], cwd=ROOT))
-    assert parity["hands"] > 700
-    assert parity["missed"] == 0
-    assert parity["p95"] <= 0.01
-    assert parity["same_handedness"] > 0.99
+from tests.processes import signserve
 
 
 def test_pictures_without_people_are_never_ok(data, recognizer):

@@ -38,7 +38,6 @@ class Settings(BaseSettings):
     max_spare_versions: PositiveInt = 4
 
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:[0-9]+)?)$")
-    detector: Literal["builtin", "mediapipe"] = "builtin"
     shortcuts: bool = False
     cache_dir: Path = Field(default_factory=lambda: user_cache_path("signserve"))
 

@@ -61,6 +61,13 @@ def test_metrics_count_each_prediction(server, photo):
     assert metric(server, "batch_size_count") > batches
 
 
+def test_a_root_path_may_be_stripped_or_kept(server, photo):
+    with serving("--root-path", "/signs", "--models", "asl-alphabet") as client:
+        for prefix in ("", "/signs"):
+            assert client.post(f"{prefix}/v1/predict", content=photo("L")).json()["label"] == "L"
+            assert client.get(f"{prefix}/openapi.json").json()["servers"] == [{"url": "/signs"}]
+
+
 def test_limits_are_named(server):
     environment = {"SIGNSERVE_MAX_PIXELS": "10000"}
     with serving("--max-body-bytes", 5000, "--max-batch-items", 2, env=environment) as client:
@@ -94,7 +101,6 @@ def test_a_cold_server_is_alive_before_it_is_ready_and_holds_early_requests(serv
         (["--model-store", "nowhere"], "missing or empty"),
         (["--models", "asl-alphabet,other"], "no model 'other'"),
         (["--default-image-model", "other"], "no model 'other'"),
-        (["--detector", "mediapipe"], "`mediapipe` extra"),
         (["--workers", "2", "--model-store", "nowhere"], "missing or empty"),
         (["--api-keys-file", "nowhere"], "Cannot read the key file"),
         (["--api-keys-file", os.devnull], "is empty"),

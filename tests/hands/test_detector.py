@@ -4,13 +4,11 @@ import zipfile
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 
 from signserve.hands.weights import hand_weights
 from signserve.networks.hand_landmarks import landmark_network, landmark_network_in_int8
-from tests.answers import assert_same_sign
 from tests.drawing import draw_hand, encoded, joints
-from tests.processes import free_port, serving, signserve
+from tests.processes import free_port, signserve
 
 
 def test_landmarks_fall_on_the_drawn_joints(recognizer):
@@ -60,12 +58,6 @@ def test_of_two_hands_the_signing_one_is_read(recognizer, signing_x, other_x, ot
     result = recognizer.predict(np.asarray(draw_hand("L", wrist=(signing_x, 0.65), palm=0.22, wall=background)))
     assert (result.label, len(result.hands)) == ("L", 2)
     assert result.hands[0].box[0] < signing_x < result.hands[0].box[2]
-
-
-def test_mediapipe_itself_gives_the_same_answer(mediapipe_python, predict, photo):
-    with serving("--detector", "mediapipe", python=mediapipe_python) as client:
-        assert_same_sign(client.post("/v1/predict", content=photo("L")).json(), predict(photo("L")))
-        assert client.post("/v1/predict", content=encoded(Image.new("RGB", (64, 64)))).json()["status"] == "no_hand"
 
 
 @pytest.fixture

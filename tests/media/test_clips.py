@@ -49,6 +49,13 @@ def test_grey_and_dark_clips_of_any_size_give_the_clean_result(recognizer, frame
     assert result.hands[0].box == pytest.approx(clean.hands[0].box, abs=0.03)
 
 
+@pytest.mark.parametrize(("format", "codec"), [("mp4", "libx264"), ("matroska", "libx264"), ("avi", "mpeg4")])
+def test_tags_that_are_not_utf_8_change_nothing(recognizer, frames, format, codec):
+    tagged = video(frames, 30, format, codec, title="cafe au lait")
+    assert tagged.count(b"cafe au lait")
+    assert recognizer.predict(tagged.replace(b"cafe au lait", "café au lait".encode("latin-1"))).text == "LB"
+
+
 def test_every_body_gives_one_result(server):
     frames = held(("L", 0.4), ("B", 0.6), fps=5)
     pictures = [jpeg(each) for each in frames]

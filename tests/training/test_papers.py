@@ -53,6 +53,18 @@ def test_khotimah_searches_and_averages_the_frames_of_a_sign(train, tmp_path, ph
     assert recognizer.predict([photo("L")] * 6 + [photo("V")] * 6).text == "LV"
 
 
+def test_without_the_train_extra_only_the_genetic_search_is_refused(folder, tmp_path):
+    # `python -m` finds a module in the working folder before the installed one.
+    (tmp_path / "pygad.py").write_text("raise ModuleNotFoundError(name='pygad')")
+    refused = signserve("train", folder, "--name", "mine", "--recipe", "khotimah", cwd=tmp_path, check=False)
+    assert refused.returncode == 1
+    assert "`train` extra" in refused.stderr
+    (tmp_path / "brief.toml").write_text('extends = "landmarks"\n[fitting.landmarks]\nsteps = 20')
+    assert (
+        "Stored mine:1" in signserve("train", folder, "--name", "mine", "--recipe", "brief.toml", cwd=tmp_path).stdout
+    )
+
+
 @pytest.mark.long
 def test_asodcae_searches_within_its_ranges(train, tmp_path, photo):
     stored = train("asodcae", f"{SMALL_SEARCH}ranges = {{ filters = [8, 12] }}\n[fitting.pixels]\nepochs = 100")

@@ -13,6 +13,7 @@ from signserve.api.express import Express
 from signserve.api.gate import Gate
 from signserve.api.openapi import DESCRIPTION, complete_openapi
 from signserve.api.problems import answer_errors_as_problems
+from signserve.api.root_path import RootPathMiddleware
 from signserve.api.service import Service
 from signserve.api.tensors import HEADER_LENGTH
 from signserve.api.tracing import Tracing
@@ -31,7 +32,6 @@ def create_app(service: Service, breather: Breather | None = None) -> FastAPI:
         description=DESCRIPTION,
         generate_unique_id_function=lambda route: route.name,
         lifespan=lifespan,
-        root_path=service.settings.root_path,
         # FastAPI's own pages make the reader's browser load scripts from a CDN; see `pages`.
         docs_url=None,
         redoc_url=None,
@@ -56,4 +56,6 @@ def create_app(service: Service, breather: Breather | None = None) -> FastAPI:
             expose_headers=["Retry-After", "Server-Timing", "X-Request-ID", HEADER_LENGTH],
         )
     app.add_middleware(Tracing)
+    if service.settings.root_path:
+        app.add_middleware(RootPathMiddleware, service.settings.root_path)
     return app

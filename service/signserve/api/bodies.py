@@ -22,7 +22,7 @@ from signserve.recognition.pipeline import Source, Still
 from signserve.recognition.result import FrameRate, Options
 
 # A file's bytes, or a JSON value that has not been checked yet.
-Item = Any
+type Item = Any
 Seconds = Annotated[float, Field(ge=0, le=1e11)]
 
 _MOST_JSON_VALUES = 200_000

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from typing import TypeVar
 
 from fastapi import Request
 
@@ -21,9 +20,6 @@ from signserve.recognition.model import Model
 from signserve.recognition.pipeline import Source, check_options, kind_of
 from signserve.recognition.result import ModelId, Options, Result
 from signserve.recognition.stopwatch import Stopwatch
-
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 
 # Opening a smaller body costs the event loop less than handing it to a thread would.
 _LARGEST_TINY_BODY = 32_000
@@ -44,7 +40,7 @@ class Exchange:
         self.options = _NO_OPTIONS
         self.body = b""
 
-    async def unpack(self, work: Callable[[], Answer]) -> Answer:
+    async def unpack[Answer](self, work: Callable[[], Answer]) -> Answer:
         """For opening a body of several items. This is where such a request is let in or refused."""
         lane = self._service.clips if len(self.body) > _LARGEST_QUICK_BODY else self._service.frames
         if len(self.body) <= _LARGEST_TINY_BODY:
@@ -63,7 +59,9 @@ class Exchange:
         async with _while_connected(self._request):
             return await self._on_a_lane(lambda: source or single_source(self.body), watch, slow, refusable=True)
 
-    async def predict_each(self, unwrap: Callable[[Item], Source], items: Sequence[Item]) -> list[Result | Exception]:
+    async def predict_each[Item](
+        self, unwrap: Callable[[Item], Source], items: Sequence[Item]
+    ) -> list[Result | Exception]:
         """A few at a time, so that other requests get their turn. Once a batch is in, only its clips can be refused."""
         turns = asyncio.Semaphore(self._service.concurrency)
 

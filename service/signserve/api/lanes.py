@@ -5,13 +5,10 @@ import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
-from typing import TypeVar
 
 from prometheus_client import Gauge
 
 from signserve.errors import OverloadedError
-
-Answer = TypeVar("Answer")
 
 # How much of the mean each job makes.
 _RECENCY = 1 / 32
@@ -44,7 +41,7 @@ class Lane:
             self._refused_s = perf_counter()
             raise self._overloaded()
 
-    async def run(self, work: Callable[[], Answer], refusable: bool = False) -> Answer:
+    async def run[Answer](self, work: Callable[[], Answer], refusable: bool = False) -> Answer:
         """Cancelling it takes the work out of the queue."""
         if refusable:
             self.check_room()

@@ -14,7 +14,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
     from signserve.recognition.result import ModelId
@@ -35,7 +35,7 @@ class Visit:
     outcome: str | None = None
 
     @classmethod
-    def with_id(cls, offered: bytes) -> "Visit":
+    def with_id(cls, offered: bytes) -> Self:
         return cls(offered.decode() if _USABLE_ID.fullmatch(offered) else secrets.token_hex(16))
 
     def note(self, model: "ModelId | None", outcome: str | None) -> None:

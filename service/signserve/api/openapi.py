@@ -47,4 +47,4 @@ if __name__ == "__main__":
     from signserve.api.service import Service
     from signserve.settings import Settings
 
-    print(json.dumps(create_app(Service(Settings(device="cpu", root_path=""))).openapi(), indent=2))
+    print(json.dumps(create_app(Service(Settings(device="cpu"))).openapi(), indent=2))

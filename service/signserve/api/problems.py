@@ -3,6 +3,7 @@
 import json
 import logging
 from http import HTTPStatus
+from typing import Self
 
 from fastapi import FastAPI, Request, Response
 from pydantic import BaseModel, Field
@@ -27,7 +28,7 @@ class Problem(BaseModel):
     detail: str = Field(description="What to change, for people.")
 
     @classmethod
-    def of(cls, error: Exception) -> "Problem":
+    def of(cls, error: Exception) -> Self:
         if isinstance(error, HTTPException):
             status = HTTPStatus(error.status_code)
             code, detail = status.name.lower(), f"{error.detail}. /openapi.json lists the routes."

@@ -9,7 +9,7 @@ from signserve.api.schema_examples import BATCH, INFERENCE, JSON_BODIES
 from signserve.api.tensors import DATATYPES, HEADER_LENGTH
 from signserve.recognition.result import Options
 
-Schema = dict[str, Any]
+type Schema = dict[str, Any]
 
 
 def _object(optional: Schema | None = None, **required: Any) -> Schema:
@@ -58,7 +58,7 @@ COMPONENTS = _BODIES | {
 _PATH_EXAMPLES = {"model": "asl-alphabet", "name": "asl-alphabet", "version": "1"}
 _NEEDS_ANY_KEY: Schema = {"security": [{"bearer": []}, {"apiKey": []}, {}]}
 
-Errors = Sequence[type[errors.SignserveError]]
+type Errors = Sequence[type[errors.SignserveError]]
 PROBE_ERRORS: Errors = [errors.NotReadyError, errors.DrainingError]
 MODEL_ERRORS: Errors = [errors.UnauthorisedError, errors.ModelNotFoundError, errors.CheckpointError, *PROBE_ERRORS]
 _PREDICTION_ERRORS: Errors = [

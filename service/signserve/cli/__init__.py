@@ -10,8 +10,9 @@ import typer
 from signserve.cli import evaluate, models, predict, serve, train
 from signserve.errors import SignserveError
 
+_TRAIN_EXTRA = ("jinja2", "pygad", "tqdm")
+
 app = typer.Typer(
-    help="Recognise sign-language signs.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -26,6 +27,11 @@ app.command()(serve.fetch)
 app.add_typer(models.app, name="models")
 
 
+@app.callback()
+def overview() -> None:
+    """Recognise sign-language signs."""
+
+
 def main() -> None:
     # Python's last collection would spend a fifth of a second on memory that is about to go anyway.
     atexit.register(gc.freeze)
@@ -37,3 +43,7 @@ def main() -> None:
         # The server's log is written in the background, and the error should come last.
         logging.shutdown()
         sys.exit(f"Error: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in _TRAIN_EXTRA:
+            raise
+        sys.exit(f"Error: This needs {error.name}. Install signserve with its `train` extra: pip install '.[train]'")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from signserve.cli.options import AsJson, CacheDir, Data, DetectorName, Device, ModelStore, Shortcuts
+from signserve.cli.options import AsJson, CacheDir, Data, Device, ModelStore, Shortcuts
 
 
 def evaluate(
@@ -18,7 +18,6 @@ def evaluate(
     as_json: AsJson = False,
     model_store: ModelStore = None,
     device: Device = None,
-    detector: DetectorName = None,
     shortcuts: Shortcuts = None,
     cache_dir: CacheDir = None,
 ) -> None:
@@ -32,13 +31,7 @@ def evaluate(
 
     skipped = skip_label or []
     samples = [sample for folder in data for sample in find_samples(folder) if sample.label not in skipped]
-    settings = {
-        "model_store": model_store,
-        "device": device,
-        "detector": detector,
-        "shortcuts": shortcuts,
-        "cache_dir": cache_dir,
-    }
+    settings = {"model_store": model_store, "device": device, "shortcuts": shortcuts, "cache_dir": cache_dir}
     recognizer = Recognizer(model, **settings)
     other = Recognizer(against, **settings).model if against else None
     if foreign := {sample.label for sample in samples} - {*recognizer.labels, NONE_LABEL}:

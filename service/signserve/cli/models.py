@@ -11,7 +11,12 @@ from signserve.errors import CheckpointError, SetupError
 if TYPE_CHECKING:
     from signserve.store.checkpoint import StoredVersion
 
-app = Typer(help="Look at the model store, promote a version, or import one.", no_args_is_help=True)
+app = Typer(no_args_is_help=True)
+
+
+@app.callback()
+def overview() -> None:
+    """Look at the model store, promote a version, or import one."""
 
 
 @app.command("list")

@@ -8,7 +8,6 @@ from typer import Argument, Option
 Data = Annotated[list[Path], Argument(metavar="DATA...", help="Folders of <label>/<file> or <group>/<label>/<file>.")]
 ModelStore = Annotated[Path | None, Option(metavar="DIR", help="Your models. Default: ./model_store.")]
 Device = Annotated[str | None, Option(metavar="auto|cpu|cuda[:N]", help="Default: a GPU if there is one.")]
-DetectorName = Annotated[str | None, Option(metavar="builtin|mediapipe", help="Default: builtin.")]
 Shortcuts = Annotated[
     bool | None, Option("--shortcuts/--no-shortcuts", help="Run fewer networks on easy pictures. Default: off.")
 ]

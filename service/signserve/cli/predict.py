@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from signserve.cli.options import AsJson, CacheDir, DetectorName, Device, ModelStore, Shortcuts
+from signserve.cli.options import AsJson, CacheDir, Device, ModelStore, Shortcuts
 from signserve.errors import SignserveError
 
 if TYPE_CHECKING:
@@ -31,7 +31,6 @@ def predict(
     rotate: Annotated[int, Option(help="Turn clockwise first: 0, 90, 180 or 270.")] = 0,
     model_store: ModelStore = None,
     device: Device = None,
-    detector: DetectorName = None,
     shortcuts: Shortcuts = None,
     cache_dir: CacheDir = None,
 ) -> None:
@@ -41,9 +40,7 @@ def predict(
     from signserve.cli.annotation import save_annotated
     from signserve.recognition.recognizer import Recognizer, read_file
 
-    recognizer = Recognizer(
-        model, model_store=model_store, device=device, detector=detector, shortcuts=shortcuts, cache_dir=cache_dir
-    )
+    recognizer = Recognizer(model, model_store=model_store, device=device, shortcuts=shortcuts, cache_dir=cache_dir)
     gc.freeze()
     gc.enable()
     failed = False

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from signserve.cli.options import CacheDir, DetectorName, Device, ModelStore, Shortcuts
+from signserve.cli.options import CacheDir, Device, ModelStore, Shortcuts
 
 
 def serve(
@@ -23,7 +23,6 @@ def serve(
         str | None, Option(metavar="MODEL", help="For clips that name no model. Default: isl-emergency.")
     ] = None,
     device: Device = None,
-    detector: DetectorName = None,
     shortcuts: Shortcuts = None,
     cache_dir: CacheDir = None,
     api_keys_file: Annotated[

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from signserve.cli.options import CacheDir, Data, DetectorName, Device, ModelStore
+from signserve.cli.options import CacheDir, Data, Device, ModelStore
 
 _CHOSEN_FOR_THE_DATA = "default"
 
@@ -22,14 +22,13 @@ def train(
     ] = None,
     model_store: ModelStore = None,
     device: Device = None,
-    detector: DetectorName = None,
     cache_dir: CacheDir = None,
 ) -> None:
     """Train a model and store it as a new version."""
     from signserve.settings import Settings
     from signserve.training import trainer
 
-    settings = Settings.from_options(model_store=model_store, device=device, detector=detector, cache_dir=cache_dir)
+    settings = Settings.from_options(model_store=model_store, device=device, cache_dir=cache_dir)
     named = None if recipe == _CHOSEN_FOR_THE_DATA else recipe
     trained = trainer.train(data, name, named, backbone or [], hold_out or [], settings)
     print(trained.evaluation.table(), trained.method, sep="\n\n", end="\n\n")

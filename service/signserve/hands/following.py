@@ -27,7 +27,9 @@ class Networks(Protocol):
     def hand_in(self, pixels: Pixels, square: Square) -> Hand: ...
 
 
-class BuiltinFollower:
+class Follower:
+    """Finds the hands in one video, given its frames in order, each with its time in seconds."""
+
     def __init__(self, networks: Networks) -> None:
         self._networks = networks
         self._hands: list[Hand] = []

@@ -1,7 +1,7 @@
 """Square regions of a picture, and the overlap of boxes."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -13,7 +13,7 @@ from signserve.runtime import Array
 cv2.setNumThreads(1)
 
 # x0, y0, x1, y1
-Box = tuple[float, float, float, float]
+type Box = tuple[float, float, float, float]
 
 
 class Square(NamedTuple):
@@ -25,7 +25,7 @@ class Square(NamedTuple):
     angle: float = 0.0
 
     @classmethod
-    def around(cls, pixels: Pixels, zoom_out: float = 1.0) -> "Square":
+    def around(cls, pixels: Pixels, zoom_out: float = 1.0) -> Self:
         height, width, _ = pixels.shape
         return cls(width / 2, height / 2, max(width, height) * zoom_out)
 

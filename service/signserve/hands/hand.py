@@ -1,14 +1,12 @@
-"""A found hand, and what finds them."""
+"""A hand found in a picture."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 
 from signserve.hands.geometry import Box
-from signserve.media.frame import Frame, Picture
+from signserve.media.frame import Picture
 from signserve.runtime import Array
 
 MAX_HANDS = 2
@@ -54,15 +52,3 @@ class Hand:
     def covers(self, x: float, y: float) -> bool:
         x0, y0, x1, y1 = self.box
         return x0 <= x <= x1 and y0 <= y <= y1
-
-
-# Takes one video's frames in order, each with its time in seconds.
-Follower = Callable[[Frame, float], list[Hand]]
-
-
-class Detector(Protocol):
-    def detect(self, frame: Frame) -> list[Hand]:
-        """Up to two hands. Any thread may call it."""
-
-    def follower(self) -> Follower:
-        """For one video. It is quicker than `detect`, because it remembers where the hands were."""

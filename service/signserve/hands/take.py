@@ -29,7 +29,7 @@ class Moment:
 
 
 # In order of time, with a hand in the first and the last.
-Take = Sequence[Moment]
+type Take = Sequence[Moment]
 
 
 class Recorder:

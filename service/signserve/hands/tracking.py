@@ -8,7 +8,7 @@ from signserve.hands.hand import MAX_HANDS, Hand
 from signserve.media.frame import Picture
 
 # One entry for each of the two hands, None while it is out of view.
-Pair = tuple[Hand | None, ...]
+type Pair = tuple[Hand | None, ...]
 
 # Costs of a match, in hand sizes of distance.
 _NEW_HAND, _OTHER_SIDE, _FORGOTTEN = 2.0, 1.0, 1.0

@@ -1,6 +1,7 @@
 """Follows the hands through one clip or stream."""
 
-from signserve.hands.hand import Detector, Hand
+from signserve.hands.detector import Detector
+from signserve.hands.hand import Hand
 from signserve.hands.take import Moment
 from signserve.hands.tracking import Tracker
 from signserve.media.frame import Frame, Picture

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 import zipfile
-from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +19,7 @@ MEDIAPIPE_VERSION = "0.10.21"
 # One platform's wheel serves all: only two data files are taken from it.
 _DOWNLOAD = (
     f"pip download mediapipe=={MEDIAPIPE_VERSION} --no-deps --only-binary=:all: "
-    "--platform manylinux_2_28_x86_64 --python-version 3.11"
+    "--platform manylinux_2_28_x86_64 --python-version 3.12"
 )
 _HOW_TO_SUPPLY = (
     f"On a machine with a package index run `python -m {_DOWNLOAD}`, copy the wheel here, "
@@ -42,13 +41,13 @@ class HandWeights(NamedTuple):
 
 
 def hand_weights(cache_dir: Path, wheel: Path | None = None) -> HandWeights:
-    """From `wheel` if given; else from the cache, an installed mediapipe, or a download, in that order."""
+    """Return the networks from `wheel` if given, and else from the cache or a download."""
     folder = cache_dir / "hands"
     cached = [folder / Path(member).name for member in _SHA256]
     if wheel is None and (weights := _read_files(cached)):
         return weights
     try:
-        weights = _read_wheel(wheel) if wheel else _read_installed() or _download(folder)
+        weights = _read_wheel(wheel) if wheel else _download(folder)
         for path, content in zip(cached, weights, strict=True):
             write_atomically(path, content)
     except OSError as error:
@@ -66,15 +65,6 @@ def _read_files(paths: list[Path]) -> HandWeights | None:
         return _verified([path.read_bytes() for path in paths])
     except OSError:
         return None
-
-
-def _read_installed() -> HandWeights | None:
-    # Located through its metadata: importing another release of mediapipe would start its telemetry.
-    for package in metadata.distributions(name="mediapipe"):
-        if weights := _read_files([Path(str(package.locate_file(member))) for member in _SHA256]):
-            log.info("Taking the hand networks (Apache-2.0) from the installed mediapipe package")
-            return weights
-    return None
 
 
 def _read_wheel(wheel: Path) -> HandWeights:

@@ -1,13 +1,13 @@
 """An upright RGB picture, the form every later stage works on."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Pixels = NDArray[np.uint8]
+type Pixels = NDArray[np.uint8]
 
 
 class Turn(NamedTuple):
@@ -36,7 +36,7 @@ class Frame(Picture):
     pixels: Pixels
 
     @classmethod
-    def of(cls, pixels: Pixels) -> "Frame":
+    def of(cls, pixels: Pixels) -> Self:
         return cls(pixels.shape[1], pixels.shape[0], pixels)
 
     def rotated(self, degrees_clockwise: int) -> "Frame":

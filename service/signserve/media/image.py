@@ -25,6 +25,9 @@ pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_image
 # of the picture across still fills the landmark network's 224 pixels.
 WORKING_SIDE = 960
 
+# Up to 65,535 tags of 12 bytes each, and the offset of the next table.
+_LARGEST_EXIF_TABLE_BYTES = 0xFFFF * 12 + 4
+
 # By EXIF orientation.
 _UPRIGHTING = {
     2: Turn(flipped_across=True),
@@ -105,7 +108,10 @@ def _shrink_factor(image: Image.Image) -> int:
 def _turn_of(image: Image.Image) -> Turn:
     # Viewers show a picture with broken EXIF as it is stored, so the sender saw it that way too.
     with suppress(Exception):
-        return _UPRIGHTING.get(int(image.getexif().get(ExifTags.Base.Orientation, 1)), Turn())
+        if not (exif := image.getexif()) and "exif" in image.info:
+            # Pillow drops a whole table of tags that is cut short, where browsers read the tags that are there.
+            exif.load(image.info["exif"] + bytes(_LARGEST_EXIF_TABLE_BYTES))
+        return _UPRIGHTING.get(int(exif.get(ExifTags.Base.Orientation, 1)), Turn())
     return Turn()
 
 

@@ -34,7 +34,7 @@ class _Timeline(NamedTuple):
 def open_video(data: bytes, settings: Settings) -> Clip:
     """Checks the limits against the packets' own times, which takes no decoding."""
     with _opened(data, settings) as (container, stream):
-        _check_size(stream.width, stream.height, settings)
+        _check_size(stream.codec_context.width, stream.codec_context.height, settings)
         timeline = _scan(container, stream, settings)
     # A GIF declares no length, so only the lack of its closing bytes shows that it was cut off.
     if data.startswith(b"GIF") and b"\0;" not in data[-256:]:
@@ -50,9 +50,7 @@ def _opened(data: bytes, settings: Settings) -> Iterator[tuple[InputContainer, V
     # It would also decode a few frames to learn their size, before that size had been checked.
     probing = {"skip_frame": "all"}
     try:
-        with av.open(
-            io.BytesIO(data), "r", demuxer, options=probing, container_options=guards, metadata_errors="replace"
-        ) as container:
+        with av.open(io.BytesIO(data), "r", demuxer, options=probing, container_options=guards) as container:
             moving = [
                 each for each in container.streams.video if not each.disposition & av.stream.Disposition.attached_pic
             ]

@@ -6,8 +6,8 @@ from torch import Tensor, nn
 
 from signserve.networks.cbam import Cbam
 
-Placement = Literal["within-blocks", "before-classifier"]
-Triple = tuple[int, int, int]
+type Placement = Literal["within-blocks", "before-classifier"]
+type Triple = tuple[int, int, int]
 
 
 class CbamResNet3d(nn.Module):

@@ -1,7 +1,7 @@
 """From the voters' logits to probabilities, the hand to read, and whether the answer is sure."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -16,7 +16,7 @@ class Verdict(NamedTuple):
     threshold: float
 
     @classmethod
-    def unsure(cls, probabilities: Array) -> "Verdict":
+    def unsure(cls, probabilities: Array) -> Self:
         """For too little evidence, whatever the probabilities say."""
         return cls(probabilities, 1)
 

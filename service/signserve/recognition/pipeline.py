@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from signserve.errors import InvalidRequestError
-from signserve.hands import Hand, open_detector
+from signserve.hands import Detector, Hand
 from signserve.hands.watcher import Watcher
 from signserve.media.ahead import Forerunner
 from signserve.media.clip import Clip, FrameList, open_frame_list
@@ -19,8 +19,8 @@ from signserve.runtime import Array, Runtime
 from signserve.settings import Settings
 from signserve.store.manifest import Kind
 
-Still = bytes | Array | ClientHands
-Source = Still | FrameList
+type Still = bytes | Array | ClientHands
+type Source = Still | FrameList
 
 
 def kind_of(source: Source) -> Kind:
@@ -32,7 +32,7 @@ class Pipeline:
     def __init__(self, settings: Settings, runtime: Runtime) -> None:
         self.settings = settings
         self.runtime = runtime
-        self.detector = open_detector(settings, runtime)
+        self.detector = Detector(runtime, settings.cache_dir, glance_first=settings.shortcuts)
         self._forerunner = Forerunner(runtime.concurrency // 2)
 
     def predict(self, model: Model, source: Source, options: Options, watch: Stopwatch) -> Result:

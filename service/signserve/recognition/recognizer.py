@@ -17,7 +17,7 @@ from signserve.recognition.stopwatch import Stopwatch
 from signserve.runtime import Array, open_runtime
 from signserve.settings import Settings
 
-File = str | os.PathLike[str] | bytes | Array
+type File = str | os.PathLike[str] | bytes | Array
 
 
 class Recognizer:

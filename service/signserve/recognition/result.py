@@ -75,7 +75,7 @@ class Media(BaseModel):
     time_s: float | None = Field(None, exclude_if=is_none, description="The frame of a clip that `hands` are from.")
 
     @classmethod
-    def of(cls, picture: Picture) -> "Media":
+    def of(cls, picture: Picture) -> Self:
         return cls(
             kind="image" if isinstance(picture, Frame) else "landmarks", width=picture.width, height=picture.height
         )

@@ -6,7 +6,7 @@ from typing import Literal
 from signserve.errors import ClientGoneError
 from signserve.recognition.result import Latency
 
-Stage = Literal["queue", "decode", "detect", "classify"]
+type Stage = Literal["queue", "decode", "detect", "classify"]
 
 
 class Stopwatch:

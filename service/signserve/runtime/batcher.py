@@ -4,12 +4,9 @@ import queue
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from signserve.runtime.interface import BatchObserver
-
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 
 
 class _Job(NamedTuple):
@@ -25,7 +22,7 @@ class Batcher:
         self._jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
         threading.Thread(target=self._work, name="signserve-batcher", daemon=True).start()
 
-    def submit(self, function: Callable[[list[Item]], Sequence[Answer]], item: Item) -> Future[Answer]:
+    def submit[Item, Answer](self, function: Callable[[list[Item]], Sequence[Answer]], item: Item) -> Future[Answer]:
         """Runs `function` on the batcher's thread, on this item and the others waiting for it."""
         job = _Job(function, item, Future())
         self._jobs.put(job)

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 BATCH_SIZES = (1, 2, 4, 8, 16, 32)
 
 # Computes outputs from the present contents of fixed input buffers.
-Step = Callable[[], list[Tensor]]
+type Step = Callable[[], list[Tensor]]
 
 
 class CudaRuntime:

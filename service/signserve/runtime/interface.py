@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from torch import nn
 
-Array = NDArray[Any]
-BatchObserver = Callable[[int], None]
+type Array = NDArray[Any]
+type BatchObserver = Callable[[int], None]
 
 
 class Input(NamedTuple):

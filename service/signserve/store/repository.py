@@ -4,6 +4,7 @@ import os
 import re
 import tempfile
 from pathlib import Path
+from typing import Self
 
 from signserve.errors import ModelNotFoundError, SetupError
 from signserve.store.checkpoint import CARD_FILE, MANIFEST_FILE, WEIGHTS_FILE, Checkpoint, StoredVersion
@@ -22,7 +23,7 @@ class Repository:
         self._store = store or DEFAULT_STORE
 
     @classmethod
-    def for_reading(cls, store: Path | None) -> "Repository":
+    def for_reading(cls, store: Path | None) -> Self:
         if store and not _scan(store):
             raise SetupError(
                 f"The model store {store} is missing or empty. It should hold <name>/<version>/{MANIFEST_FILE}."

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from signserve.store.checkpoint import MANIFEST_FILE, WEIGHTS_FILE, StoredVersion
 from signserve.store.routing import ROUTING_FILE
 
-Stamp = tuple[int, ...]
+type Stamp = tuple[int, ...]
 
 
 class Survey(NamedTuple):
@@ -15,7 +15,7 @@ class Survey(NamedTuple):
     stamps: list[Stamp]
 
     @classmethod
-    def of(cls, versions: list[StoredVersion]) -> "Survey":
+    def of(cls, versions: list[StoredVersion]) -> Self:
         return cls(versions, [_stamp(versions[0].folder.with_name(ROUTING_FILE)), *map(stamp_of, versions)])
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Self
 
 from pydantic import BaseModel, Field
 
@@ -35,10 +36,10 @@ class Analysis(Evaluation):
     labels: dict[str, LabelScore]
     reliability: list[Bin]
     calibration_error: float | None = Field(description="The mean gap between probability and being right.")
-    against: "Comparison | None" = Field(None, exclude_if=is_none)
+    against: Comparison | None = Field(None, exclude_if=is_none)
 
     @classmethod
-    def of_model(cls, model: ModelId, outcomes: Sequence[Outcome]) -> "Analysis":
+    def of_model(cls, model: ModelId, outcomes: Sequence[Outcome]) -> Self:
         signs = [outcome for outcome in outcomes if outcome.sample.label != NONE_LABEL]
         # With the examples of no sign, on which any probability is misplaced.
         bins = _reliability([outcome for outcome in outcomes if outcome.ranking])
@@ -72,7 +73,7 @@ class Comparison(BaseModel):
     lost: int
 
     @classmethod
-    def of(cls, outcomes: Sequence[Outcome], other: ModelId, others: Sequence[Outcome]) -> "Comparison":
+    def of(cls, outcomes: Sequence[Outcome], other: ModelId, others: Sequence[Outcome]) -> Self:
         ours, theirs = ({outcome.sample.path for outcome in each if outcome.right} for each in (outcomes, others))
         return cls(other=Analysis.of_model(other, others), gained=len(ours - theirs), lost=len(theirs - ours))
 

@@ -48,7 +48,7 @@ class Sample:
 
 
 # Each DATA folder's name and samples.
-Found = list[tuple[str, list[Sample]]]
+type Found = list[tuple[str, list[Sample]]]
 
 
 def part_of(group: str) -> str | None:

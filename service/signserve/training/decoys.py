@@ -35,7 +35,7 @@ def make_decoy(moments: Sequence[Moment], random: Generator) -> Take:
     size = _size(poses[0].hands[0])
     still = random.random() < 0.3
     shifts, turns = _gesture(steps, random) * (0 if still else 1)
-    partner = random.choice(["stays", "follows", "mirrors"], p=[0.5, 0.25, 0.25])
+    partner = str(random.choice(["stays", "follows", "mirrors"], p=[0.5, 0.25, 0.25]))
     if partner == "mirrors":
         axis = poses[0].hands[0][:, 0].mean() + size * random.uniform(0.2, 1.3) * random.choice([-1, 1])
         poses = [_Pose(frame, [lead, lead * (-1, 1, 1) + (2 * axis, 0, 0)]) for frame, (lead, *_) in poses]

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -21,9 +21,6 @@ from signserve.store.manifest import NONE_LABEL
 from signserve.training.dataset import Sample
 from signserve.training.recipe import Recipe
 from signserve.training.views import retake
-
-Job = TypeVar("Job")
-Answer = TypeVar("Answer")
 
 
 class View(NamedTuple):
@@ -42,7 +39,7 @@ def mention_handless(sample: Sample) -> None:
         mention(f"No hand was found in {sample.path}")
 
 
-def on_every_core(
+def on_every_core[Job, Answer](
     work: Callable[[Job], Answer], jobs: Sequence[Job], title: str, pipeline: Pipeline
 ) -> Iterator[Answer]:
     pool = ThreadPoolExecutor(pipeline.runtime.concurrency)
@@ -57,10 +54,10 @@ class Detections:
         self._pipeline = pipeline
         settings = pipeline.settings
         code = source_digest("signserve.media", "signserve.hands", "signserve.training.views")
-        detector = f"{settings.detector}-shortcuts" if settings.shortcuts else settings.detector
-        self._folder = settings.cache_dir / "detections" / f"{detector}-{code[:16]}"
+        search = "shortcuts" if settings.shortcuts else "full"
+        self._folder = settings.cache_dir / "detections" / f"{search}-{code[:16]}"
 
-    def map(
+    def map[Answer](
         self,
         use: Callable[[Sample, list[View]], Answer],
         samples: Sequence[Sample],

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import chain
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
@@ -47,7 +47,7 @@ class Score(BaseModel):
     none_ok: float | None = Field(description="Examples of no sign that were answered `ok`.")
 
     @classmethod
-    def of(cls, outcomes: Sequence[Outcome]) -> "Score":
+    def of(cls, outcomes: Sequence[Outcome]) -> Self:
         signs = [outcome for outcome in outcomes if outcome.sample.label != NONE_LABEL]
         others = [outcome for outcome in outcomes if outcome.sample.label == NONE_LABEL]
         return cls(
@@ -66,7 +66,7 @@ class Evaluation(Score):
     groups: dict[str, Score]
 
     @classmethod
-    def by_group(cls, outcomes: Sequence[Outcome]) -> "Evaluation":
+    def by_group(cls, outcomes: Sequence[Outcome]) -> Self:
         groups = {
             group: Score.of([outcome for outcome in outcomes if outcome.sample.group == group])
             for group in sorted({outcome.sample.group for outcome in outcomes})
@@ -126,7 +126,8 @@ def markdown_table(header: list[str], body: list[list[str]]) -> str:
     """Aligned, so that it also reads well in a terminal."""
     rows = [header, ["---"] * len(header), *body]
     widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+    padded = ([cell.ljust(width) for cell, width in zip(row, widths, strict=True)] for row in rows)
+    return "\n".join(f"| {' | '.join(row)} |" for row in padded)
 
 
 def percent(share: float | None) -> str:

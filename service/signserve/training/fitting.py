@@ -29,7 +29,7 @@ from signserve.training.recipe import Fitting, Recipe
 _FEWEST_STEPS = 20
 _CURVE_POINTS = 25
 
-Augmentation = Callable[[Tensor], Tensor]
+type Augmentation = Callable[[Tensor], Tensor]
 _AUGMENTATIONS: dict[type, Augmentation] = {
     HandCrop: augment_crops,
     HandsCrop: augment_crops,

@@ -16,7 +16,7 @@ _GROUPS = 3
 _WOBBLE = 0.2
 _THRESHOLD_QUANTILES = np.linspace(0.1, 0.9, 33)
 
-Test = tuple[int, int, float]
+type Test = tuple[int, int, float]
 
 
 def search_genetically(fitter: Fitter, lesson: Lesson, rows: Array, search: Search) -> Options:

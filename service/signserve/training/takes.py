@@ -4,7 +4,6 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -20,8 +19,6 @@ from signserve.training.decoys import make_decoy, replay
 from signserve.training.detections import Detections, View, mention, mention_handless, on_every_core
 from signserve.training.recipe import Recipe
 
-Answer = TypeVar("Answer")
-
 _POSES_PER_CLIP = 4
 # Thousands of poses are held at once.
 _POSE_SIDE = 224
@@ -32,7 +29,7 @@ class Takes:
         self._pipeline = pipeline
         self._architecture = architecture
 
-    def map(
+    def map[Answer](
         self,
         use: Callable[[Sample, list[Take]], Answer],
         samples: Sequence[Sample],

@@ -1,6 +1,7 @@
 """From folders of pictures or clips to a stored version: fit without each fold, calibrate on them, fit on all."""
 
 import hashlib
+import pkgutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +19,6 @@ from signserve.settings import Settings
 from signserve.store.checkpoint import Checkpoint, StoredVersion
 from signserve.store.manifest import NONE_LABEL, Accuracy, Calibration, GroupScore, Manifest, Voter
 from signserve.store.repository import Repository
-from signserve.training.atom_search import search_atoms
 from signserve.training.calibration import calibrate
 from signserve.training.card import model_card
 from signserve.training.choosing import choose_recipe
@@ -26,11 +26,11 @@ from signserve.training.dataset import Sample, find_by_folder, gather_samples
 from signserve.training.evaluation import Evaluation, Outcome, outcomes_of
 from signserve.training.examples import collect_examples
 from signserve.training.fitting import Fitted, Fitter
-from signserve.training.genetic_search import search_genetically
 from signserve.training.recipe import Recipe, load_recipe
 from signserve.training.splits import Split, split_by_group
 
-_SEARCHES = {"genetic": search_genetically, "atom": search_atoms}
+# Imported when a recipe asks for one, so that the other recipes do without its library.
+_SEARCHES = {"genetic": "genetic_search:search_genetically", "atom": "atom_search:search_atoms"}
 
 
 class Trained(NamedTuple):
@@ -88,6 +88,9 @@ class _Run:
         self._recipe = recipe
         self._split = split
         self._pipeline = pipeline
+        if recipe.search:
+            # Before the hands are found, so that a missing library is reported at once.
+            self._search = pkgutil.resolve_name(f"{__package__}.{_SEARCHES[recipe.search.method]}")
         trainable = [sample for sample in split.samples if sample.group not in split.held_out]
         self._examples = collect_examples(trainable, recipe, pipeline)
         self._fitter = Fitter(recipe, self._examples, pipeline.runtime.device)
@@ -99,7 +102,7 @@ class _Run:
             raise DataError(f"Too few hands were found to train without {', '.join(groups)} and calibrate on it.")
         if search := recipe.search:
             (voter,) = recipe.voters
-            chosen = _SEARCHES[search.method](fitter, fitter.lesson_of(voter), np.flatnonzero(usable), search)
+            chosen = self._search(fitter, fitter.lesson_of(voter), np.flatnonzero(usable), search)
             recipe = recipe.with_options({voter.name: chosen}).model_copy(update={"search": None})
 
         def fit(voter: Voter) -> Fitted:

@@ -10,7 +10,7 @@ from signserve.errors import DataError
 from signserve.runtime import Array
 from signserve.training.fitting import Fitter, Lesson
 
-Options = dict[str, Any]
+type Options = dict[str, Any]
 
 
 class Trials:

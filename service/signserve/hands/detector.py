@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from signserve.hands.crops import square_from_landmarks
-from signserve.hands.following import BuiltinFollower
+from signserve.hands.following import Follower
 from signserve.hands.geometry import Square, overlap
-from signserve.hands.hand import MAX_HANDS, Follower, Hand
+from signserve.hands.hand import MAX_HANDS, Hand
 from signserve.hands.palms import GLANCE_INPUT, PALM_INPUT, Palms
 from signserve.hands.retries import DARK_HIGHLIGHT, Look, brightened, second_looks
 from signserve.hands.weights import hand_weights
@@ -33,7 +33,9 @@ _SAME_HAND = 0.5
 _DEPTH_SCALE = 0.4
 
 
-class BuiltinDetector:
+class Detector:
+    """Finds up to two hands in a picture. Any thread may call it."""
+
     def __init__(self, runtime: Runtime, cache_dir: Path, glance_first: bool = False) -> None:
         self._glance_first = glance_first
         weights = hand_weights(cache_dir)
@@ -59,7 +61,8 @@ class BuiltinDetector:
         return [self._reread(pixels, hand) if dark or _is_shaky(frame, hand) else hand for hand in hands]
 
     def follower(self) -> Follower:
-        return BuiltinFollower(self)
+        """Return a finder of hands for one video. It remembers where they were, and so is quicker than `detect`."""
+        return Follower(self)
 
     def search(self, pixels: Pixels, known: list[Hand]) -> list[Hand]:
         return self._first_look(pixels, known)[0]
