@@ -2,12 +2,12 @@ import json
 import re
 import shutil
 
-import cv2
 import pytest
 from playwright.sync_api import expect
 
 from tests.filming import held
 from tests.processes import ROOT, serving
+from tests.web.camera import controlled_camera
 
 PHOTO, CLIP = ROOT / "examples/L.jpg", ROOT / "examples/BLV.mp4"
 DROPPING = """bytes => {
@@ -48,16 +48,16 @@ def test_the_camera_spells_by_keyboard_alone_and_records(server, browse):
 
 
 def test_real_frames_are_read_on_a_phone(server, browse, data):
-    frames = [cv2.imread(str(data / f"frames/{letter}.jpg"), cv2.IMREAD_COLOR_RGB) for letter in "WAY"]
-    # With a blink between them: no real hand jumps from one photo's place and shape to the next.
-    page = browse(
-        server.base_url,
-        [shown for each in frames for shown in [each] * 60 + [0 * each] * 10],
-        (360, 740),
-        is_mobile=True,
-    )
+    page = browse(server.base_url, size=(360, 740), is_mobile=True)
+    show = controlled_camera(page)
     page.get_by_text("Start camera").click()
-    expect(page.locator("#text")).to_contain_text("WAY")
+    for count, letter in enumerate("WAY", 1):
+        show(data / f"frames/{letter}.jpg")
+        # A slow machine takes the gap between two letters for a space.
+        expect(page.locator("#text")).to_have_text(re.compile(f"^{' ?'.join('WAY'[:count])}$"))
+        # No real hand jumps from one photo's place and shape to the next.
+        show(None)
+        expect(page.locator("#status")).to_have_text("No hand in view")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
