@@ -1,4 +1,4 @@
-// npm install && npm run build && node dist/predict.js ../L.jpg
+// npm install && node predict.ts ../L.jpg
 import { readFile } from "node:fs/promises";
 import createClient from "openapi-fetch";
 import type { paths } from "./schema.js";

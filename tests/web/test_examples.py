@@ -46,7 +46,7 @@ def test_a_page_on_another_origin(server, browse):
 def test_a_typescript_client_made_from_the_schema(server, tmp_path):
     folder = shutil.copytree(EXAMPLES / "typescript", tmp_path / "examples/typescript")
     shutil.copytree(ROOT / "openapi", tmp_path / "openapi")
-    for arguments in (["install", "--no-audit", "--no-fund", "--ignore-scripts"], ["run", "build"]):
+    for arguments in (["install", "--no-audit", "--no-fund", "--ignore-scripts"], ["run", "check"]):
         subprocess.run([program("npm"), *arguments], cwd=folder, check=True)
-    assert run(server, "node", "dist/predict.js", cwd=folder).stdout == "L\n"
-    assert run(server, "node", "dist/predict.js", cwd=folder, file="predict.sh").stderr.startswith("unsupported_media")
+    assert run(server, "node", "predict.ts", cwd=folder).stdout == "L\n"
+    assert run(server, "node", "predict.ts", cwd=folder, file="predict.sh").stderr.startswith("unsupported_media")
