@@ -1,6 +1,6 @@
 # Build it from the repository's root, with --target cpu or --target cuda.
-# The base needs python3 (3.11 or later, with venv) and glibc 2.28 or later.
-ARG BASE_IMAGE=python:3.11-slim-bookworm
+# The base needs python3 (3.14 or later, with venv) and glibc 2.28 or later.
+ARG BASE_IMAGE=python:3.15-slim-trixie
 
 FROM ${BASE_IMAGE} AS build
 ENV PATH=/opt/signserve/venv/bin:$PATH PIP_NO_CACHE_DIR=1
@@ -9,17 +9,15 @@ RUN python3 -m venv /opt/signserve/venv
 COPY constraints.txt .
 
 FROM build AS build-cpu
-# PyTorch's index of CPU builds. The usual build would bring several GB of CUDA libraries.
+# Optional: PyTorch's index of CPU builds, which leave out several GB of CUDA libraries.
 ARG TORCH_INDEX
-ARG TORCH=torch==2.14.1
-ARG TORCHVISION=torchvision==0.29.1
-# hadolint ignore=DL3013
-RUN pip install --no-deps --index-url "${TORCH_INDEX:?Give --build-arg TORCH_INDEX: see docs/deployment.md}" \
-        "${TORCH}" "${TORCHVISION}" \
-    && sed --in-place '/^torch/d' constraints.txt
+ARG TORCH=torch==2.16.0
+ARG TORCHVISION=torchvision==0.29.2
+RUN sed --in-place '/^torch/d' constraints.txt \
+    && pip install --constraint constraints.txt ${TORCH_INDEX:+--no-deps --index-url "${TORCH_INDEX}"} \
+        "${TORCH}" "${TORCHVISION}"
 COPY . /source/project
 RUN pip install --constraint constraints.txt ./project \
-    && python -c "import sys, torch; sys.exit(torch.version.cuda and 'TORCH_INDEX gave a CUDA build of torch')" \
     && signserve fetch --convert --cache-dir /opt/signserve/cache \
     && chmod -R a+rX /opt/signserve/cache
 

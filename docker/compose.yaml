@@ -20,7 +20,7 @@ services:
     restart: unless-stopped
 
   prometheus:
-    image: prom/prometheus:v3.5.0
+    image: prom/prometheus:v3.17.0
     ports: ["127.0.0.1:9090:9090"]
     volumes:
       - ./prometheus.yaml:/etc/prometheus/prometheus.yml:ro
@@ -28,7 +28,7 @@ services:
     restart: unless-stopped
 
   grafana:
-    image: grafana/grafana:12.1.0
+    image: grafana/grafana:13.4.1
     ports: ["127.0.0.1:3000:3000"]
     environment:
       GF_AUTH_ANONYMOUS_ENABLED: "true"
