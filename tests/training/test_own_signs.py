@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import unicodedata
+from functools import partial
 
 import numpy as np
 import pytest
@@ -82,7 +83,9 @@ def test_named_parts_are_used_as_they_are_named(tmp_path, name, groups, folds, h
 
 def test_a_stopped_run_leaves_no_version(signs, tmp_path):
     command = [sys.executable, "-m", "signserve", "train", signs, "--name", "mine"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as run:
+    # A shell's background job ignores Ctrl-C, and so would the run if the tests were one.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as run:
         assert any("Fold 1" in line for line in run.stderr)
         run.send_signal(signal.SIGINT)
         assert "Traceback" not in run.stderr.read()
