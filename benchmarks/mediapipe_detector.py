@@ -49,7 +49,12 @@ def main() -> None:
     for path in sys.stdin.read().splitlines():
         hands = detector.detect(decode_still(Path(path).read_bytes(), max_pixels))
         described = [
-            {"is_right": hand.is_right, "landmarks": hand.landmarks.astype(float).round(4).tolist()} for hand in hands
+            {
+                "is_right": hand.is_right,
+                "side_score": round(hand.score, 2),
+                "landmarks": hand.landmarks.astype(float).round(4).tolist(),
+            }
+            for hand in hands
         ]
         print(json.dumps(described))
 

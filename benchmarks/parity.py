@@ -17,7 +17,7 @@ from signserve.hands import Hand
 from signserve.media.image import decode_still
 from tests.processes import MEDIAPIPE_PYTHON, ROOT
 
-# One picture's hands, each with `is_right` and `landmarks`.
+# One picture's hands, each with `landmarks`, `is_right`, and the confidence in that as `side_score`.
 type Reference = list[dict[str, Any]]
 
 
@@ -30,6 +30,8 @@ class Parity(NamedTuple):
     # On the same scale, though it is kept out of the two above.
     depth_p95: float
     same_handedness: float
+    # MediaPipe's confidence in the side, for each hand that we give the other side.
+    disputed_side_scores: list[float]
 
 
 def mediapipe_hands(paths: Sequence[Path]) -> list[Reference]:
@@ -43,7 +45,7 @@ def mediapipe_hands(paths: Sequence[Path]) -> list[Reference]:
 
 def compare(paths: Sequence[Path], references: Iterable[Reference], recognizer: Recognizer) -> Parity:
     """Match each of MediaPipe's hands with our nearest one in the same picture."""
-    pipeline, distances, depths, same_side, missed = recognizer.pipeline, [], [], [], 0
+    pipeline, distances, depths, disputed, missed = recognizer.pipeline, [], [], [], 0
     for path, reference in zip(paths, references, strict=True):
         frame = decode_still(path.read_bytes(), pipeline.settings.max_pixels)
         if not (found := pipeline.detector.detect(frame)):
@@ -57,10 +59,11 @@ def compare(paths: Sequence[Path], references: Iterable[Reference], recognizer: 
             nearest = apart.argmin()
             distances.append(apart[nearest])
             depths.append(np.abs(offsets[nearest, :, 2]).mean())
-            same_side.append(found[nearest].is_right == theirs.is_right)
-    return Parity(
-        len(distances), missed, *np.percentile(distances, [50, 95]), np.percentile(depths, 95), np.mean(same_side)
-    )
+            if found[nearest].is_right != theirs.is_right:
+                disputed.append(each["side_score"])
+    median, p95 = np.percentile(distances, [50, 95])
+    same_handedness = 1 - len(disputed) / len(distances)
+    return Parity(len(distances), missed, median, p95, np.percentile(depths, 95), same_handedness, disputed)
 
 
 def main() -> None:

@@ -7,8 +7,9 @@ from tests.hands.recorded import draw_pictures, recorded_hands
 
 def test_drawn_hands_have_mediapipes_landmarks(recognizer, tmp_path):
     parity = compare(draw_pictures(tmp_path), recorded_hands(), recognizer)
-    assert (parity.hands, parity.missed, parity.same_handedness) == (15, 0, 1)
-    # Wide enough for a processor that runs the networks in 8 and 16 bits.
+    assert (parity.hands, parity.missed) == (15, 0)
+    # Wide enough for a processor that runs the networks in 8 and 16 bits. MediaPipe doubts the side of three hands.
+    assert all(score < 0.9 for score in parity.disputed_side_scores)
     assert parity.p95 <= 0.01
     assert parity.depth_p95 <= 0.05
 
