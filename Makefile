@@ -10,7 +10,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 # Ray has no build for Python 3.15.
 WHERE_RAY_RUNS := python_version < "3.15"
 
-.PHONY: serve test test-long lint bench bench-operations openapi constraints
+.PHONY: serve test test-long lint bench bench-operations bench-ablation reference constraints
 
 serve: .venv/.installed
 	$(BIN)/signserve serve $(ARGS)
@@ -34,8 +34,11 @@ bench: .venv/.dev-installed $(REFERENCE)/.installed
 bench-operations: .venv/.dev-installed
 	$(BIN)/python -m benchmarks.operations $(ARGS)
 
-openapi: .venv/.installed
-	$(BIN)/python -m signserve.api.openapi > openapi/openapi.json
+bench-ablation: .venv/.dev-installed
+	$(BIN)/python -m benchmarks.ablation $(ARGS)
+
+reference: .venv/.installed
+	$(BIN)/python scripts/write_reference.py
 
 # Records the versions in .venv as the tested ones.
 constraints:

@@ -11,8 +11,8 @@ from PIL import Image, ImageOps
 
 from benchmarks.inputs import FPS, filmed
 from benchmarks.load import request
-from tests.drawing import encoded
-from tests.filming import video
+from tests.support.drawing import encoded
+from tests.support.filming import video
 
 LETTERS, WORDS = "asl-alphabet", "isl-emergency"
 PAIR, FULL_SIZE = "ismail-multi", "khan-within-blocks"

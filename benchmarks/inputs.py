@@ -35,11 +35,11 @@ def filmed(source: Path, height: int) -> list[np.ndarray]:
 def store_untrained(name: str, store: Path) -> None:
     """A recipe's network with random weights, which take as long as any."""
     recipe, labels = load_recipe(name), tuple("abcdefgh")
-    (voter,) = recipe.voters
+    (member,) = recipe.members
     # Seeded, so that a second run finds its conversion cached.
     torch.manual_seed(0)
-    network = Classifier([branch.network.model_dump() for branch in voter.branches], len(labels))
-    weights = save_classifiers({voter.name: network})
+    network = Classifier([branch.network.model_dump() for branch in member.branches], len(labels))
+    weights = save_classifiers({member.name: network})
     manifest = Manifest(
         format=1,
         kind=recipe.reads,
@@ -47,7 +47,7 @@ def store_untrained(name: str, store: Path) -> None:
         branches=recipe.branches,
         fusion=recipe.fusion,
         frame_rate=recipe.frame_rate,
-        calibrations=(Calibration(voters=(voter.name,), temperature=1, threshold=0.9),),
+        calibrations=(Calibration(voters=(member.name,), temperature=1, threshold=0.9),),
         sha256=hashlib.sha256(weights).hexdigest(),
     )
     Repository(store).add(name, Checkpoint(manifest, weights), "Untrained.")

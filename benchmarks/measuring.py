@@ -16,8 +16,8 @@ import psutil
 from benchmarks.cases import LETTERS, WORDS, Case
 from benchmarks.inputs import FPS
 from benchmarks.load import Client, Reply, for_seconds, milliseconds
-from tests.processes import listening
-from tests.streaming import next_message, streaming
+from tests.support.processes import listening
+from tests.support.streaming import next_message, streaming
 
 OURS = "signserve"
 COLUMNS = ["Case", "signserve", "Stock", "LitServe", "Ratio", "Same answer", "Note"]

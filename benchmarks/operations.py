@@ -24,11 +24,11 @@ import numpy as np
 import safetensors.numpy
 
 from benchmarks.load import Client, Reply, for_seconds, milliseconds, request
-from benchmarks.peers import pinned_servers
-from tests.filming import held, video
+from benchmarks.servers.commands import pinned_servers
 from tests.media.test_images import png
-from tests.processes import eventually, listening, logged, memory_mb, serving, warm_workers
-from tests.versions import write_version
+from tests.support.filming import held, video
+from tests.support.processes import eventually, listening, logged, memory_mb, serving, warm_workers
+from tests.support.versions import write_version
 
 _PREDICT = "/v1/models/asl-alphabet/predict"
 

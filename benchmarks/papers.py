@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from signserve import Recognizer
-from signserve.training.dataset import Sample, find_samples
-from signserve.training.evaluation import markdown_table, percent
+from signserve.evaluation.scores import markdown_table, percent
+from signserve.training.data.dataset import Sample, find_samples
 
 # As many as ASODCAE-SLR has, and like its words with 100 pictures each.
 _ELEVEN_WORDS = ["5al-3am", "5ou", "baladya", "bent", "bou", "eben", "jad", "mar2a", "mostawsaf", "radio", "se7a"]

@@ -15,7 +15,7 @@ import numpy as np
 from signserve import Recognizer
 from signserve.hands import Hand
 from signserve.media.image import decode_still
-from tests.processes import MEDIAPIPE_PYTHON, ROOT
+from tests.support.processes import MEDIAPIPE_PYTHON, ROOT
 
 # One picture's hands, each with `landmarks`, `is_right`, and the confidence in that as `side_score`.
 type Reference = list[dict[str, Any]]
@@ -36,7 +36,7 @@ class Parity(NamedTuple):
 
 def mediapipe_hands(paths: Sequence[Path]) -> list[Reference]:
     """Return what MediaPipe, in its own environment, finds in each picture."""
-    command = [MEDIAPIPE_PYTHON, "-m", "benchmarks.mediapipe_detector"]
+    command = [MEDIAPIPE_PYTHON, "-m", "benchmarks.servers.mediapipe_detector"]
     listed = "\n".join(str(path.absolute()) for path in paths)
     return [
         json.loads(line) for line in subprocess.check_output(command, input=listed, text=True, cwd=ROOT).splitlines()

@@ -40,11 +40,11 @@ from benchmarks.measuring import (
     running,
     streamed,
 )
-from benchmarks.peers import CORES, pinned_servers, servers
-from benchmarks.stock_pipeline import decoded
-from signserve.training.evaluation import markdown_table
-from tests.filming import jpeg
-from tests.processes import ROOT, eventually, memory_mb, warm_workers
+from benchmarks.servers.commands import CORES, pinned_servers, servers
+from benchmarks.servers.stock_pipeline import decoded
+from signserve.evaluation.scores import markdown_table
+from tests.support.filming import jpeg
+from tests.support.processes import ROOT, eventually, memory_mb, warm_workers
 
 
 def pictures(data: Path) -> Iterator[Row]:

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from signserve import Recognizer
-from tests.filming import video
+from tests.support.filming import video
 
 FPS, SIDE = 15, 480
 PHRASES = [

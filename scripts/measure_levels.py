@@ -17,7 +17,7 @@ import torch
 
 from signserve.hands import Detector
 from signserve.media.image import decode_still
-from signserve.networks.hand_landmarks import LEVELS_FILE
+from signserve.networks.mediapipe.hand_landmarks import LEVELS_FILE
 from signserve.settings import Settings
 
 PICTURES_PER_FOLDER = 50
@@ -29,8 +29,8 @@ class MeasuringRuntime:
     def __init__(self):
         self.peaks, self.means = defaultdict(list), defaultdict(list)
 
-    def load(self, blueprints):
-        landmarks, *palms = (each.build() for each in blueprints)
+    def load(self, specs):
+        landmarks, *palms = (each.build() for each in specs)
         for number, stage in enumerate(landmarks.stages()):
             stage.register_forward_pre_hook(partial(self._note, str(number)))
         return [partial(_run, network) for network in (landmarks, *palms)]

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import settings
 
 import signserve
-from tests.drawing import draw_hand, encoded
-from tests.processes import MEDIAPIPE_PYTHON, ROOT, serving
 from tests.strict import sitecustomize
+from tests.support.drawing import draw_hand, encoded
+from tests.support.processes import MEDIAPIPE_PYTHON, ROOT, serving
 
-pytest.register_assert_rewrite("tests.answers")
+pytest.register_assert_rewrite("tests.support.answers")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -4,7 +4,7 @@ import pytest
 
 from signserve import Recognizer
 from signserve.training.recipe import load_recipe
-from tests.processes import ROOT, signserve
+from tests.support.processes import ROOT, signserve
 
 DRAWN = {
     "arsl-alphabet": {"L": "ل", "open": "ش"},

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.processes import ROOT
+from tests.support.processes import ROOT
 
 ISOLATED = ["unshare", "--net", "--map-root-user"]
 
@@ -45,10 +45,12 @@ def test_nothing_phones_home_or_writes_outside_the_cache(recognizer, cache_dir, 
         "SIGNSERVE_CACHE_DIR": str(tmp_path / "cache"),
         "WATCHED": str(tmp_path / "watched"),
     }
-    report = subprocess.check_output([*ISOLATED, sys.executable, "-m", "tests.isolated_run"], env=environment, cwd=home)
+    report = subprocess.check_output(
+        [*ISOLATED, sys.executable, "-m", "tests.support.isolated_run"], env=environment, cwd=home
+    )
 
     assert json.loads(report) == {"labels": ["L", "L"], "undeliverable": 0}
     watched = (tmp_path / "watched").read_text().splitlines()
-    assert any("signserve.runtime.converter" in line for line in watched)
+    assert any("signserve.runtime.openvino.converter" in line for line in watched)
     assert {line for line in watched if line.startswith("host")} == {"host 127.0.0.1"}
     assert list(home.iterdir()) == []

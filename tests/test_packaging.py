@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.processes import ROOT, serving
+from tests.support.processes import ROOT, serving
 
 
 def pip(*arguments):

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from signserve import Recognizer
-from tests.answers import answer
-from tests.drawing import draw_hand
-from tests.filming import FORMS, frame, held, moving, video
+from tests.support.answers import answer
+from tests.support.drawing import draw_hand
+from tests.support.filming import FORMS, frame, held, moving, video
 
 
 @pytest.fixture(scope="module")

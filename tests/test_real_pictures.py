@@ -3,7 +3,7 @@ import json
 import numpy as np
 from PIL import Image, ImageOps
 
-from tests.processes import signserve
+from tests.support.processes import signserve
 
 
 def test_pictures_without_people_are_never_ok(data, recognizer):

@@ -1,4 +1,4 @@
-"""Recognise sign-language signs, in Python or over HTTP."""
+"""Recognise sign-language signs, in Python or over HTTP. `__all__` is the whole public surface."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,16 +6,30 @@ from typing import TYPE_CHECKING, Any
 from signserve.errors import SignserveError
 
 if TYPE_CHECKING:
-    from signserve.recognition.recognizer import Recognizer
-    from signserve.recognition.result import Result
+    from signserve.library.recognizer import Recognizer
+    from signserve.library.stream import Stream
+    from signserve.library.training import evaluate, train
+    from signserve.recognition.result import Result, StreamResult
 
-__all__ = ["Recognizer", "Result", "SignserveError"]
+__version__ = "0.1.0"
+__all__ = ["Recognizer", "Result", "SignserveError", "Stream", "StreamResult", "__version__", "evaluate", "train"]
 
 # Imported on first use, so that `signserve --help` does not wait for NumPy and OpenCV.
-_LAZY = {"Recognizer": "signserve.recognition.recognizer", "Result": "signserve.recognition.result"}
+_LAZY = {
+    "Recognizer": "signserve.library.recognizer",
+    "Result": "signserve.recognition.result",
+    "Stream": "signserve.library.stream",
+    "StreamResult": "signserve.recognition.result",
+    "evaluate": "signserve.library.training",
+    "train": "signserve.library.training",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'signserve' has no attribute {name!r}")
     return getattr(import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

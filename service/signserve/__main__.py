@@ -1,3 +1,5 @@
+"""Runs the command line, as `python -m signserve`."""
+
 from signserve.cli import main
 
 main()

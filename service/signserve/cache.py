@@ -1,4 +1,4 @@
-"""Helpers for the cache."""
+"""Writes files into the cache, and makes the keys that keep them up to date."""
 
 import hashlib
 import importlib.util
@@ -10,11 +10,12 @@ from signserve.errors import SetupError
 
 
 def unwritable_cache(error: OSError) -> SetupError:
+    """Return the error to raise when the cache cannot be written."""
     return SetupError(f"Cannot write to the cache ({error}). Name another with --cache-dir.")
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """A reader, or a later run, never finds half a file."""
+    """Write a file whole or not at all, so that no reader ever finds half of it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}")
     try:
@@ -26,13 +27,17 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 @cache
 def source_digest(*modules: str) -> str:
-    """Changes when the code does. A package counts whole, with its data. Only the modules' parents are imported."""
+    """Return a hash of these modules' files, which changes whenever their code does.
+
+    A package counts whole, with its subpackages and data. Only the modules' parents are imported.
+    """
     digest = hashlib.sha256()
     for module in modules:
         spec = importlib.util.find_spec(module)
         if spec is None or spec.origin is None:
             raise ModuleNotFoundError(module)
         origin = Path(spec.origin)
-        for source in sorted(origin.parent.glob("*.*")) if spec.submodule_search_locations else [origin]:
-            digest.update(source.read_bytes())
+        for source in sorted(origin.parent.rglob("*")) if spec.submodule_search_locations else [origin]:
+            if source.is_file() and source.parent.name != "__pycache__":
+                digest.update(source.read_bytes())
     return digest.hexdigest()

@@ -1,10 +1,19 @@
-"""Every error signserve raises on purpose. A message says what to change; `code` is stable."""
+"""Every error that signserve raises on purpose. The docstrings also describe them in the OpenAPI document."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+# How much of a client's own text a message may repeat.
+MAX_QUOTED_LENGTH = 80
+_MAX_FAULTS = 3
+
 
 class SignserveError(Exception):
+    """The base of signserve's errors.
+
+    The message says what to change. `code` is stable, for programs, and `status` is the HTTP status.
+    """
+
     code = "internal_error"
     status = 500
 
@@ -24,14 +33,14 @@ class MalformedBodyError(SignserveError):
 
 
 class UnreadableMediaError(SignserveError):
-    """A known format, but cut off or damaged."""
+    """The file is in a known format, but is cut off or damaged."""
 
     code = "unreadable_media"
     status = 400
 
 
 class ClientGoneError(SignserveError):
-    """No one is left to hear it; it is for the log and the metrics."""
+    """The client left before its answer. Only the log and the metrics see this error."""
 
     code = "client_gone"
     status = 400
@@ -45,6 +54,8 @@ class UnauthorisedError(SignserveError):
 
 
 class ForbiddenOriginError(SignserveError):
+    """The page that opened a stream is not from an allowed origin."""
+
     code = "forbidden_origin"
     status = 403
 
@@ -64,6 +75,8 @@ class SlowUploadError(SignserveError):
 
 
 class IdleStreamError(SignserveError):
+    """A stream's client has sent or read nothing for too long."""
+
     code = "idle"
     status = 408
 
@@ -76,7 +89,7 @@ class TooLargeError(SignserveError):
 
 
 class UnsupportedMediaError(SignserveError):
-    """It is not an image or a clip in a known format."""
+    """The file is not an image or a clip in a known format."""
 
     code = "unsupported_media"
     status = 415
@@ -117,33 +130,37 @@ class OverloadedError(SignserveError):
 
 
 class TooManyStreamsError(SignserveError):
+    """The worker already has as many open streams as it may."""
+
     code = "too_many_streams"
     status = 503
 
 
 class CheckpointError(SignserveError):
-    """A stored version that cannot be served."""
+    """The stored version is damaged, or cannot run here."""
 
     code = "model_unavailable"
     status = 503
 
 
 class SetupError(SignserveError):
-    """A setting, the device or the hand networks."""
+    """A setting is wrong, or the device or the hand networks are not available."""
 
     code = "setup_error"
 
 
 class DataError(SignserveError):
-    """A data set or recipe that cannot be trained on."""
+    """A data set or a recipe cannot be trained on."""
 
     code = "data_error"
 
 
-def describe_fields(faults: Iterable[Mapping[str, Any]], most: int = 3) -> str:
-    """Pydantic's error list as one line, without the offending values, which may be megabytes."""
+def describe_fields(faults: Iterable[Mapping[str, Any]]) -> str:
+    """Return Pydantic's first few errors as one line, without the offending values, which may be megabytes."""
     lines = [
-        f"{'.'.join(map(str, fault['loc']))[:80]}: {fault['msg'].removeprefix('Value error, ')}".lstrip(": ")
-        for fault in list(faults)[:most]
+        f"{'.'.join(map(str, fault['loc']))[:MAX_QUOTED_LENGTH]}: {fault['msg'].removeprefix('Value error, ')}".lstrip(
+            ": "
+        )
+        for fault in list(faults)[:_MAX_FAULTS]
     ]
     return "; ".join(lines)

@@ -1,69 +1,138 @@
-"""The one settings class: arguments first, then `SIGNSERVE_*` variables, then the defaults."""
+"""The settings. This is their only description: the command line's options and the manual's table come from it."""
 
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_cache_path
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from signserve.errors import SetupError, describe_fields
 
 DEFAULT_PORT = 8080
 
+CommaSeparated = Annotated[tuple[str, ...], NoDecode]
 
-class Settings(BaseSettings):
+
+class _Group(BaseModel):
+    """Settings that share a heading in the help and the manual. A subclass's `title` is that heading."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
+class _Server(_Group, title="Server"):
+    host: str = Field("127.0.0.1", description="The address to listen on.")
+    port: int = Field(DEFAULT_PORT, ge=0, le=65535, description="The port to listen on.")
+    workers: PositiveInt | None = Field(
+        None, description="How many processes to run. By default there is one for every two cores, or one on a GPU."
+    )
+    root_path: str = Field("", description="The path prefix under which a proxy serves the API.")
+    keep_alive: PositiveInt = Field(
+        75, description="Seconds to keep an idle connection. Keep it above the load balancer's idle timeout."
+    )
+    drain_timeout: NonNegativeFloat = Field(25, description="Seconds to finish accepted requests after SIGTERM.")
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        "info", description="The lowest level to log. At `info`, each request gets a line."
+    )
+
+
+class _Models(_Group, title="Models"):
+    model_store: Path | None = Field(
+        None, description="The folder of your own models, which add to the bundled ones. By default `./model_store`."
+    )
+    models: CommaSeparated = Field((), description="The names of the models to serve. By default all are served.")
+    default_image_model: str | None = Field(
+        None,
+        description="The model for images that name none. By default `asl-alphabet`, or else the first image model.",
+    )
+    default_clip_model: str | None = Field(
+        None,
+        description="The model for clips that name none. By default `isl-emergency`, or else the first clip model, "
+        "or else the default image model.",
+    )
+    max_spare_versions: PositiveInt = Field(
+        4, description="Versions to keep loaded besides defaults and canaries. The least recently used goes first."
+    )
+
+
+class _Runtime(_Group, title="Runtime"):
+    device: str = Field(
+        "auto",
+        pattern=r"^(auto|cpu|cuda(:[0-9]+)?)$",
+        description="`cpu`, `cuda`, `cuda:N`, or `auto` for a GPU if there is one. Naming a missing GPU is an error.",
+    )
+    shortcuts: bool = Field(False, description="Run fewer networks on easy pictures.")
+    cache_dir: Path = Field(
+        default_factory=lambda: user_cache_path("signserve"),
+        description="The folder for downloaded and converted networks. By default `~/.cache/signserve` on Linux.",
+    )
+
+
+class _Access(_Group, title="Access"):
+    api_keys_file: Path | None = Field(
+        None, description="A file with one API key on each line. `SIGNSERVE_API_KEYS` also gives keys."
+    )
+    cors_origins: CommaSeparated = Field((), description="The origins whose pages may call, or `*` for any.")
+
+
+class _RequestLimits(_Group, title="Limits on one request"):
+    max_body_bytes: PositiveInt = Field(100_000_000, description="Bytes in a body, also after decompression.")
+    upload_timeout: PositiveFloat = Field(60, description="Seconds to send a whole body.")
+    max_pixels: PositiveInt = Field(80_000_000, description="Pixels in an image.")
+    max_batch_items: PositiveInt = Field(64, description="Items in a batch.")
+    max_clip_seconds: PositiveFloat = Field(60, description="Seconds in a clip, by its own timestamps.")
+    max_clip_frames: PositiveInt = Field(15_000, description="Frames in a clip.")
+    max_clip_pixels: PositiveInt = Field(4096 * 2160, description="Pixels in a video's frame. The default is 4K.")
+    stream_idle_timeout: PositiveFloat = Field(60, description="Seconds that a stream may send or read nothing.")
+
+
+class _WorkerLimits(_Group, title="Limits on one worker"):
+    max_queue: PositiveInt = Field(256, description="Jobs waiting in the queue of images, and in that of clips.")
+    max_queue_seconds: PositiveFloat = Field(0.6, description="The expected wait above which an image is refused.")
+    max_clip_queue_seconds: PositiveFloat = Field(20, description="The expected wait above which a clip is refused.")
+    max_held_bytes: PositiveInt = Field(300_000_000, description="Bytes of uploads and streamed frames in memory.")
+    max_streams: PositiveInt = Field(64, description="Open streams.")
+
+
+class Settings(_Server, _Models, _Runtime, _Access, _RequestLimits, _WorkerLimits, BaseSettings):
+    """Every setting, from the arguments first, then from `SIGNSERVE_*` variables, then from the defaults."""
+
     model_config = SettingsConfigDict(env_prefix="SIGNSERVE_", env_ignore_empty=True, frozen=True)
 
-    host: str = "127.0.0.1"
-    port: int = Field(DEFAULT_PORT, ge=0, le=65535)
-    root_path: str = ""
-    keep_alive: PositiveInt = 75
-    # None means as many as suit the cores and the memory.
-    workers: PositiveInt | None = None
-    drain_timeout: NonNegativeFloat = 25
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
-
-    cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
-    api_keys_file: Path | None = None
-    # Comma-separated. It is no option, because any user of the machine can read a command line.
+    # Comma-separated. It is in no group, and so is no option, because any user of a machine can read a command line.
     api_keys: SecretStr | None = None
-
-    # None means ./model_store, which unlike a named store may be absent.
-    model_store: Path | None = None
-    models: Annotated[tuple[str, ...], NoDecode] = ()
-    default_image_model: str | None = None
-    default_clip_model: str | None = None
-    max_spare_versions: PositiveInt = 4
-
-    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:[0-9]+)?)$")
-    shortcuts: bool = False
-    cache_dir: Path = Field(default_factory=lambda: user_cache_path("signserve"))
-
-    max_body_bytes: PositiveInt = 100_000_000
-    max_pixels: PositiveInt = 80_000_000
-    max_batch_items: PositiveInt = 64
-    max_clip_seconds: PositiveFloat = 60
-    max_clip_pixels: PositiveInt = 4096 * 2160
-    max_clip_frames: PositiveInt = 15_000
-    upload_timeout: PositiveFloat = 60
-
-    # These are for each worker.
-    max_queue: PositiveInt = 256
-    max_queue_seconds: PositiveFloat = 0.6
-    max_clip_queue_seconds: PositiveFloat = 20
-    max_held_bytes: PositiveInt = 300_000_000
-    max_streams: PositiveInt = 64
-    stream_idle_timeout: PositiveFloat = 60
 
     @classmethod
     def from_options(cls, **options: Any) -> Self:
-        """Options left as None fall back to the environment."""
+        """Return the settings for these options, of which any that is None falls back to the environment."""
         try:
             return cls(**{name: value for name, value in options.items() if value is not None})
         except ValidationError as error:
             raise SetupError(f"Invalid setting: {describe_fields(error.errors())}") from None
+
+    @classmethod
+    def groups(cls) -> dict[str, list[str]]:
+        """Return the names of the settings under each heading."""
+        return {str(group.model_config["title"]): list(group.model_fields) for group in _Group.__subclasses__()}
+
+    @classmethod
+    def shown_default(cls, name: str) -> str:
+        """Return a setting's default as the help shows it, or "" if its description says what happens without it."""
+        default = cls.model_fields[name].default
+        if isinstance(default, bool):
+            return "on" if default else "off"
+        return str(default) if isinstance(default, str | int | float) else ""
 
     @field_validator("port", mode="before")
     @classmethod

@@ -4,11 +4,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from PIL import Image
 
-from tests.answers import assert_problem
-from tests.drawing import encoded
-from tests.processes import free_port, metric, serving, signserve
+from tests.support.answers import assert_problem
+from tests.support.drawing import encoded
+from tests.support.processes import free_port, metric, serving, signserve
+from tests.support.sockets import begin_post, finish
 
 
 def test_models_are_listed(server, recognizer):
@@ -81,13 +83,18 @@ def test_limits_are_named(server):
 
 def test_a_cold_server_is_alive_before_it_is_ready_and_holds_early_requests(server, cache_dir, tmp_path, photo):
     shutil.copytree(cache_dir / "hands", tmp_path / "hands")
+    (tmp_path / "openvino").mkdir()
+    # The server cannot convert its networks, and so cannot become ready, until this is released.
+    (conversions := FileLock(tmp_path / "openvino/.lock")).acquire()
     with serving(
         "--cache-dir", tmp_path, "--device", "cpu", "--models", "asl-digits,asl-alphabet", wait_for="/healthz"
     ) as client:
         warming = client.get("/readyz")
         assert_problem(warming, 503, "not_ready")
         assert warming.headers["retry-after"] == "2"
-        assert client.post("/v1/predict", content=photo("L")).json()["label"] == "L"
+        early = begin_post(client, photo("L"))
+        conversions.release()
+        assert finish(early).document["label"] == "L"
         assert client.get("/readyz").status_code == 200
         if sys.platform == "linux":
             assert "libtorch" not in Path(f"/proc/{client.process.pid}/maps").read_text()

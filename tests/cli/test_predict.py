@@ -4,8 +4,9 @@ import re
 import numpy as np
 from PIL import Image
 
-from tests.answers import answer
-from tests.processes import ROOT, signserve
+from tests.support.answers import answer
+from tests.support.filming import held, video
+from tests.support.processes import ROOT, signserve
 
 
 def test_the_readme_sample(server):
@@ -31,3 +32,20 @@ def test_annotate_draws_the_hand_and_overwrites_nothing(server, photo, tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["photo-2.jpg", "photo-3.jpg", "photo.jpg"]
     red, green, _ = np.asarray(Image.open(tmp_path / "photo-2.jpg"), int)[100:].transpose(2, 0, 1)
     assert (green - red > 100).sum() > 500
+
+
+def test_a_folder_stands_for_its_pictures_and_clips(server, photo, tmp_path):
+    files = {"a.JPG": photo("L"), "deeper/no-extension": photo("V"), "empty.png": b"", "z.mp4": video(held(("B", 0.5)))}
+    clutter = {"notes.txt": b"text", "Thumbs.db": b"x", "._a.JPG": b"x", ".hidden/b.jpg": photo("B")}
+    for name, content in (files | clutter).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    done = signserve("predict", ".", "--model", "asl-alphabet", "--json", cwd=tmp_path, check=False)
+    lines = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [(each["file"], each.get("label")) for each in lines] == list(zip(files, ["L", "V", None, "B"], strict=True))
+    assert (done.returncode, lines[2]["error"]["code"]) == (1, "empty_body")
+
+
+def test_a_folder_with_no_pictures_is_named(tmp_path):
+    done = signserve("predict", tmp_path, check=False)
+    assert (done.returncode, done.stderr) == (1, f"Error: {tmp_path} holds no pictures or clips.\n")

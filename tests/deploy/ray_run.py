@@ -1,9 +1,9 @@
 """Serves on Ray with two replicas inside an empty network namespace, kills one under load, and prints what happened."""
 
 import json
+import re
 import subprocess
 import sys
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,12 +12,16 @@ from pathlib import Path
 import httpx
 import psutil
 
-from tests.isolated_run import raise_loopback
-from tests.processes import ROOT, eventually
-from tests.streaming import next_message, streaming
+from tests.support.isolated_run import raise_loopback
+from tests.support.processes import ROOT, eventually
+from tests.support.streaming import next_message, streaming
 
 CLIENTS = 4
 PHOTO = (ROOT / "examples/L.jpg").read_bytes()
+
+
+def start_time(client):
+    return re.search(r"^process_start_time_seconds (.*)", client.get("/metrics").text, re.MULTILINE)[1]
 
 
 def replicas(head):
@@ -45,17 +49,15 @@ if __name__ == "__main__":
         with streaming(client) as socket:
             socket.send(PHOTO)
             streamed = next_message(socket)["label"]
-        time.sleep(10)
-        deadline = time.monotonic() + 30
+        # A replica's process exists long before it takes traffic. Each one's metrics tell when it started.
+        starts = set()
+        eventually(lambda: starts.add(start_time(client)) or len(starts) == 2, 240)
         with ThreadPoolExecutor(CLIENTS) as pool:
-            loads = [
-                pool.submit(lambda: [label(client) for _ in iter(lambda: time.monotonic() > deadline, True)])
-                for _ in range(CLIENTS)
-            ]
-            time.sleep(5)
+            calls = [pool.submit(label, client) for _ in range(300)]
+            calls[50].result()
             (victim := replicas(head)[0]).kill()
         eventually(lambda: len([each for each in replicas(head) if each.pid != victim.pid]) == 2, 120)
-        answers = Counter(each for load in loads for each in load.result())
+        answers = Counter(call.result() for call in calls)
         print(json.dumps({"streamed": streamed, "answers": answers, "page": client.get("/").status_code}))
     finally:
         started = head.children(recursive=True)

@@ -7,7 +7,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from tests.processes import ROOT, program
+from tests.support.processes import ROOT, program
 
 KUBERNETES = "1.33"
 

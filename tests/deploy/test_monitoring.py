@@ -5,8 +5,8 @@ from contextlib import suppress
 import httpx
 import yaml
 
-from tests.drawing import draw_hand, encoded
-from tests.processes import ROOT, eventually, free_port, program
+from tests.support.drawing import draw_hand, encoded
+from tests.support.processes import ROOT, eventually, free_port, program
 
 MONITORING = ROOT / "deploy/monitoring"
 
@@ -22,8 +22,8 @@ def test_every_query_of_the_dashboard_returns_data(server, photo, tmp_path):
     config["rule_files"] = [str(MONITORING / name) for name in config["rule_files"]]
     config["scrape_configs"][0]["static_configs"][0]["targets"] = [server.base_url.netloc.decode()]
     (tmp_path / "prometheus.yaml").write_text(yaml.safe_dump(config))
-    panels = json.loads((MONITORING / "dashboard.json").read_text())["panels"]
-    queries = [target["expr"] for panel in panels for target in panel.get("targets", [])]
+    ensembles = json.loads((MONITORING / "dashboard.json").read_text())["panels"]
+    queries = [target["expr"] for panel in ensembles for target in panel.get("targets", [])]
     unanswered = {each.replace("$model", ".*").replace("$__rate_interval", "1m") for each in queries}
     assert len(unanswered) > 10
 

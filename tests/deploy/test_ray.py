@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import pytest
 
 from tests.deploy.ray_run import CLIENTS
-from tests.processes import ROOT, program
+from tests.support.processes import ROOT, program
 
 
 @pytest.mark.long

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from signserve import Recognizer, SignserveError
-from signserve.media.ahead import Forerunner
-from tests.answers import answer, assert_problem
-from tests.filming import FORMS, frame, gif, held, index_first, jpeg, moving, video
-from tests.processes import memory_mb, serving
+from signserve.media.decode_ahead import DecodeAhead
+from tests.support.answers import answer, assert_problem
+from tests.support.filming import FORMS, frame, gif, held, index_first, jpeg, moving, video
+from tests.support.processes import memory_mb, serving
 
 ROUTE = "/v1/models/asl-alphabet/predict"
 
@@ -123,7 +123,7 @@ def test_decoding_ahead_changes_no_answer_and_leaves_no_thread(recognizer, frame
     content = video(frames, 30)
     results = []
     for clips_helped in (0, 1):
-        monkeypatch.setattr(recognizer.pipeline, "_forerunner", Forerunner(clips_helped))
+        monkeypatch.setattr(recognizer.pipeline, "_decode_ahead", DecodeAhead(clips_helped))
         with pytest.raises(SignserveError, match="Frame 9"):
             recognizer.predict([*frames[:9], b"no picture", *frames[:9]])
         results.append(answer(recognizer.predict(content).model_dump()))

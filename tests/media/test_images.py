@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from tests.answers import answer, assert_problem, assert_same_sign
-from tests.drawing import WALL, draw_hand, encoded
-from tests.processes import logged
+from tests.support.answers import answer, assert_problem, assert_same_sign
+from tests.support.drawing import WALL, draw_hand, encoded
+from tests.support.processes import logged
 
 pillow_heif.register_heif_opener()
 

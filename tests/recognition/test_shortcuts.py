@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from signserve import Recognizer
-from tests.answers import assert_same_sign
-from tests.drawing import draw_hand, encoded
-from tests.hands.test_detector import HARD_PICTURES
-from tests.processes import metric, serving
+from tests.hands.detection.test_detector import HARD_PICTURES
+from tests.support.answers import assert_same_sign
+from tests.support.drawing import draw_hand, encoded
+from tests.support.processes import metric, serving
 
 
 @pytest.fixture(scope="module")

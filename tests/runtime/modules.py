@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from signserve.runtime import Blueprint, Input
+from signserve.runtime import Input, ModuleSpec
 
 
 class TwoInTwoOut(nn.Module):
@@ -18,17 +18,17 @@ class TwoInTwoOut(nn.Module):
         return pooled + self.linear(numbers), pooled.sum(1, keepdim=True)
 
 
-def blueprint(weights=b"1", **options):
+def spec(weights=b"1", **options):
     inputs = (Input((2, 4, 6, 6), "uint8"), Input((5,), "float32"))
-    return Blueprint("tests.runtime.modules:TwoInTwoOut", weights, inputs, **options)
+    return ModuleSpec("tests.runtime.modules:TwoInTwoOut", weights, inputs, **options)
 
 
 def items(count):
-    return list(zip(*(spec.example(count) for spec in blueprint().inputs), strict=True))
+    return list(zip(*(spec.example(count) for spec in spec().inputs), strict=True))
 
 
 def assert_matches_torch(outputs, item, tolerance, weights=b"1"):
-    expected = blueprint(weights).build()(*(torch.from_numpy(each)[None] for each in item))
+    expected = spec(weights).build()(*(torch.from_numpy(each)[None] for each in item))
     torch.testing.assert_close(
         [torch.from_numpy(output) for output in outputs], [each[0] for each in expected], atol=tolerance, rtol=0
     )

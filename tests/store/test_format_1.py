@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.processes import ROOT, serving
+from tests.support.processes import ROOT, serving
 
 FOLDER = Path(__file__).with_name("format-1")
 

@@ -5,8 +5,8 @@ import pickle
 import pytest
 
 from signserve import Recognizer, SignserveError
-from tests.answers import assert_problem
-from tests.processes import serving, signserve
+from tests.support.answers import assert_problem
+from tests.support.processes import serving, signserve
 
 
 def edit_manifest(folder, **changes):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.drawing import draw_hand, encoded
+from tests.support.drawing import draw_hand, encoded
 from tests.training.people import PEOPLE, photograph
 
 

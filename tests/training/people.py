@@ -1,6 +1,6 @@
 """Folders of drawn people making signs."""
 
-from tests.drawing import draw_hand, encoded
+from tests.support.drawing import draw_hand, encoded
 
 PEOPLE = {
     "ann": {"skin": (224, 168, 138), "wall": (60, 90, 70)},

@@ -5,13 +5,13 @@ import pytest
 from PIL import Image
 
 from signserve import Recognizer
-from signserve.networks.cbam import Cbam
 from signserve.networks.classifier import Classifier
+from signserve.networks.papers.cbam import Cbam
 from signserve.training.recipe import load_recipe
-from tests.answers import assert_problem
-from tests.filming import frame, held, jpeg, moving, video
-from tests.processes import serving, signserve
-from tests.streaming import next_message, send_frames, streaming
+from tests.support.answers import assert_problem
+from tests.support.filming import frame, held, jpeg, moving, video
+from tests.support.processes import serving, signserve
+from tests.support.streaming import next_message, send_frames, streaming
 from tests.training.people import PEOPLE
 
 # "up" and "down" differ in nothing but their travel, and "up" and "two" in nothing but their shape.

@@ -7,9 +7,9 @@ import torchvision
 from signserve import Recognizer
 from signserve.features import HandCrop
 from signserve.media.frame import Frame
-from signserve.networks.backbone import timm_model
-from tests.filming import frame
-from tests.processes import signserve
+from signserve.networks.encoders.backbone import timm_model
+from tests.support.filming import frame
+from tests.support.processes import signserve
 
 LABELS = ["B", "لا", "৩"]
 

@@ -10,11 +10,11 @@ import pytest
 from PIL import ImageOps
 
 from signserve import Recognizer
-from signserve.training.dataset import find_samples
+from signserve.training.data.dataset import find_samples
+from signserve.training.data.splits import split_by_group
 from signserve.training.recipe import load_recipe
-from signserve.training.splits import split_by_group
-from tests.drawing import WALL, draw_hand
-from tests.processes import signserve
+from tests.support.drawing import WALL, draw_hand
+from tests.support.processes import signserve
 from tests.training.people import photograph
 
 

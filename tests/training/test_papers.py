@@ -11,11 +11,11 @@ from signserve import Recognizer
 from signserve.features import HandMeasures, HandsCrop, Silhouette
 from signserve.hands import Hand
 from signserve.media.frame import Frame, Picture
-from signserve.networks.capsules import Capsules
-from signserve.training.atom_search import minimise
-from tests.drawing import draw_hand, joints
-from tests.filming import frame, video
-from tests.processes import serving, signserve
+from signserve.networks.papers.capsules import Capsules
+from signserve.training.search.atom import minimise
+from tests.support.drawing import draw_hand, joints
+from tests.support.filming import frame, video
+from tests.support.processes import serving, signserve
 from tests.training.people import PEOPLE, photograph
 
 POSES = {"B": "B", "L": "L", "V": "V", "5": "open"}
@@ -97,16 +97,16 @@ def test_shamrat_learns(train, tmp_path, photo):
     ids=lambda value: "+".join(value) if isinstance(value, list) else "",
 )
 def test_each_of_ismails_backbones_is_stepped_saved_and_served(train, tmp_path, photo, backbones, millions, features):
-    recipe, voter = ("ismail-single", "pixels") if len(backbones) == 1 else ("ismail-multi", "first+second")
+    recipe, member = ("ismail-single", "pixels") if len(backbones) == 1 else ("ismail-multi", "first+second")
     arguments = [word for backbone in backbones for word in ("--backbone", backbone)]
-    train(recipe, f'[fitting."{voter}"]\nsteps = 2\nbatch = 4\npretrained = false', *arguments)
+    train(recipe, f'[fitting."{member}"]\nsteps = 2\nbatch = 4\npretrained = false', *arguments)
 
     tensors = safetensors.numpy.load_file(tmp_path / "model_store/mine/1/weights.safetensors")
     learned = [
         each.size for name, each in tensors.items() if ".encoders." in name and name.endswith(("weight", "bias"))
     ]
     assert sum(learned) / 1e6 == pytest.approx(millions, abs=0.01)
-    assert tensors[f"{voter}.head.weight"].shape == (len(POSES), features)
+    assert tensors[f"{member}.head.weight"].shape == (len(POSES), features)
     with serving("--models", "mine", cwd=tmp_path) as client:
         predictions = client.post("/v1/predict", content=photo("L")).json()["predictions"]
     assert sum(each["probability"] for each in predictions) == pytest.approx(1, abs=1e-4)

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from signserve import Recognizer
-from tests.answers import assert_problem
-from tests.drawing import draw_hand
-from tests.processes import serving, signserve
+from tests.support.answers import assert_problem
+from tests.support.drawing import draw_hand
+from tests.support.processes import serving, signserve
 from tests.training.people import POSES
 
 BRANCHES = """

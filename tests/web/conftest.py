@@ -3,8 +3,8 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.filming import jpeg
-from tests.processes import program
+from tests.support.filming import jpeg
+from tests.support.processes import program
 
 expect.set_options(timeout=30_000)
 

@@ -9,7 +9,7 @@ from threading import Thread
 import pytest
 from playwright.sync_api import expect
 
-from tests.processes import ROOT, program, serving
+from tests.support.processes import ROOT, program, serving
 
 EXAMPLES = ROOT / "examples"
 

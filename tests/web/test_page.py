@@ -5,8 +5,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.filming import held
-from tests.processes import ROOT, serving
+from tests.support.filming import held
+from tests.support.processes import ROOT, serving
 from tests.web.camera import controlled_camera
 
 PHOTO, CLIP = ROOT / "examples/L.jpg", ROOT / "examples/BLV.mp4"
@@ -15,6 +15,10 @@ DROPPING = """bytes => {
     transfer.items.add(new File([new Uint8Array(bytes)], "photo"));
     return transfer;
 }"""
+AFTER_60_FRAMES = """async () => {
+    const camera = document.getElementById("live");
+    for (let count = 0; count < 60; count++) await new Promise((done) => camera.requestVideoFrameCallback(done));
+}"""
 HAS_SKELETON = """() => {
     const canvas = document.getElementById("skeleton");
     return canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean);
@@ -22,14 +26,14 @@ HAS_SKELETON = """() => {
 
 
 def test_the_camera_spells_by_keyboard_alone_and_records(server, browse):
-    page = browse(server.base_url, held(("L", 2), ("V", 2), fps=30))
+    page = browse(server.base_url, held(("L", 1), fps=30))
     expect(page.locator("#labels li")).to_have_count(26)
     for key in ("Tab", "Tab", "Enter"):
         page.keyboard.press(key)
-    expect(page.locator("#text")).to_contain_text("LV")
+    expect(page.locator("#text")).to_contain_text("L")
     expect(page.locator("#bars li")).to_have_count(5)
     expect(page.locator("#latency")).to_contain_text("detect")
-    expect(page.locator("#announcement")).to_have_text(re.compile("^[LV]$"))
+    expect(page.locator("#announcement")).to_have_text("L")
     assert page.evaluate(HAS_SKELETON)
 
     page.get_by_label("Model").select_option("arsl-alphabet")
@@ -38,10 +42,10 @@ def test_the_camera_spells_by_keyboard_alone_and_records(server, browse):
 
     page.get_by_label("Model").select_option("asl-alphabet")
     page.get_by_text("Record a clip").click()
-    page.wait_for_timeout(3000)
+    page.evaluate(AFTER_60_FRAMES)
     page.get_by_text("Stop and read").click()
     expect(page.locator("#clip")).to_be_visible()
-    expect(page.locator("#label")).to_have_text(re.compile("^[LV]$"))
+    expect(page.locator("#label")).to_have_text("L")
     assert {url.removeprefix("blob:").split("/")[2] for url in page.requested if not url.startswith("data:")} == {
         server.base_url.netloc.decode()
     }

@@ -1,1 +1,1 @@
-"""The HTTP service: the only package that knows FastAPI."""
+"""The HTTP service, which is the only package that knows FastAPI. Start at `app`, then read `prediction`."""

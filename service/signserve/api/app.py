@@ -1,25 +1,31 @@
-"""The ASGI application."""
+"""Builds the ASGI application from the routes and the middleware."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.metadata import version
 
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 
-from signserve.api import inference_protocol, pages, predictions, status, streams
-from signserve.api.breather import Breather
-from signserve.api.express import Express
-from signserve.api.gate import Gate
-from signserve.api.openapi import DESCRIPTION, complete_openapi
-from signserve.api.problems import answer_errors_as_problems
-from signserve.api.root_path import RootPathMiddleware
+from signserve import __version__
+from signserve.api.http.bodies import BatchBody, BatchForm, PredictForm
+from signserve.api.http.problems import InferenceError, Problem, answer_errors_as_problems
+from signserve.api.limits.throttle import OverloadThrottle
+from signserve.api.middleware.access_log import AccessLogMiddleware
+from signserve.api.middleware.admission import AdmissionMiddleware
+from signserve.api.middleware.fast_path import FastPathMiddleware
+from signserve.api.middleware.root_path import RootPathMiddleware
+from signserve.api.openapi.document import DESCRIPTION, complete_openapi
+from signserve.api.routes import pages, predictions, status, streams
 from signserve.api.service import Service
-from signserve.api.tensors import HEADER_LENGTH
-from signserve.api.tracing import Tracing
+from signserve.api.v2 import routes as v2
+from signserve.api.v2.tensors import HEADER_LENGTH, InferenceRequest
+from signserve.recognition.bodies import JsonBody
+from signserve.recognition.result import StreamResult
 
 
-def create_app(service: Service, breather: Breather | None = None) -> FastAPI:
+def create_app(service: Service, throttle: OverloadThrottle | None = None) -> FastAPI:
+    """Return the application for a service, which it starts when the server does."""
+
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         service.start()
@@ -28,7 +34,7 @@ def create_app(service: Service, breather: Breather | None = None) -> FastAPI:
     app = FastAPI(
         title="signserve",
         summary="Recognises sign-language signs.",
-        version=version("signserve"),
+        version=__version__,
         description=DESCRIPTION,
         generate_unique_id_function=lambda route: route.name,
         lifespan=lifespan,
@@ -39,14 +45,18 @@ def create_app(service: Service, breather: Breather | None = None) -> FastAPI:
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
     )
     app.state.service = service
-    for part in (predictions, streams, status, inference_protocol, pages):
+    for part in (predictions, streams, status, v2, pages):
         app.include_router(part.router)
     answer_errors_as_problems(app)
-    complete_openapi(app)
+    complete_openapi(
+        app,
+        received=[JsonBody, PredictForm, BatchForm, BatchBody, InferenceRequest],
+        sent=[Problem, InferenceError, streams.Ready, streams.StreamError, StreamResult],
+    )
 
-    # Each wraps those before it, so the gate's refusals carry CORS headers, and a preflight never meets the gate.
-    app.add_middleware(Express, [*predictions.router.routes, *inference_protocol.router.routes])
-    app.add_middleware(Gate, service, breather)
+    # A request meets these from the last to the first. So refusals carry CORS headers, and a preflight needs no key.
+    app.add_middleware(FastPathMiddleware, [*predictions.router.routes, *v2.router.routes])
+    app.add_middleware(AdmissionMiddleware, service, throttle)
     if service.settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,
@@ -55,7 +65,7 @@ def create_app(service: Service, breather: Breather | None = None) -> FastAPI:
             allow_headers=["*"],
             expose_headers=["Retry-After", "Server-Timing", "X-Request-ID", HEADER_LENGTH],
         )
-    app.add_middleware(Tracing)
+    app.add_middleware(AccessLogMiddleware)
     if service.settings.root_path:
         app.add_middleware(RootPathMiddleware, service.settings.root_path)
     return app

@@ -13,11 +13,11 @@ from signserve.api.service import Service
 from signserve.settings import Settings
 
 # Above the service's own bounds, so that it is the service that refuses, with its 503 and Retry-After.
-_MOST_REQUESTS = 1024
+_MAX_REQUESTS = 1024
 
 
 def build(arguments: dict[str, Any]) -> Any:
-    """`replicas`, `cores` and `gpus` for each; any other argument is a setting of `signserve serve`."""
+    """Return the deployment. `replicas` counts them, `cores` and `gpus` are for each, and the rest are settings."""
     options = dict(arguments)
     replicas, cores, gpus = int(options.pop("replicas", 2)), int(options.pop("cores", 1)), float(options.pop("gpus", 0))
 
@@ -32,7 +32,7 @@ def build(arguments: dict[str, Any]) -> Any:
         serve.ingress(warm_app)(),
         name="signserve",
         num_replicas=replicas,
-        max_ongoing_requests=_MOST_REQUESTS,
+        max_ongoing_requests=_MAX_REQUESTS,
         ray_actor_options={"num_cpus": cores, "num_gpus": gpus},
     )
     return deployment.bind()

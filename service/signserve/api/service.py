@@ -1,4 +1,4 @@
-"""The running service: its models, its threads and its metrics. It knows nothing of HTTP."""
+"""The running service: its models, its executors and its metrics."""
 
 import asyncio
 import gc
@@ -8,45 +8,51 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
-from signserve.api.access import Keys
-from signserve.api.holdings import Holdings
-from signserve.api.lanes import Lane
-from signserve.api.metrics import Metrics
+from starlette.requests import HTTPConnection
+
+from signserve.api.http.access import ApiKeys
+from signserve.api.limits.executor import BoundedExecutor
+from signserve.api.limits.upload_budget import UploadBudget
+from signserve.api.observability.metrics import Metrics
 from signserve.errors import DrainingError, NotReadyError, TooManyStreamsError
 from signserve.recognition.model import Model
 from signserve.recognition.pipeline import Pipeline
-from signserve.recognition.registry import Registry
+from signserve.registry.registry import Registry
 from signserve.runtime import open_runtime
 from signserve.settings import Settings
+from signserve.store.manifest import Kind
 
 log = logging.getLogger(__name__)
 
 _LONGEST_WAIT_FOR_START_S = 60
-_POLL_S = 0.5
-# Where each lane's estimate of a job starts.
+_POLL_S, _PAUSE_AFTER_ERROR_S = 0.5, 5
+# Where each executor's estimate of a job starts.
 _USUAL_FRAME_S, _USUAL_CLIP_S = 0.012, 1.0
 
 
 class Service:
-    """Building one checks the settings; `start` loads the networks and then watches the store, in the background."""
+    """The state that all of one worker's requests share. Building it checks the settings, and loads nothing."""
 
     def __init__(self, settings: Settings, cores: int | None = None) -> None:
         self.settings = settings
-        self.keys = Keys(settings)
+        self.keys = ApiKeys(settings)
         metrics = self.metrics = Metrics()
         self._runtime = open_runtime(settings.device, settings.cache_dir, metrics.batch_size.observe, cores)
         self.device = self._runtime.device
         self.registry = Registry(settings, self._runtime, metrics.load_failures.inc)
-        self.holdings = Holdings(settings.max_held_bytes, metrics.held_bytes)
+        self.upload_budget = UploadBudget(settings.max_held_bytes, metrics.held_bytes)
 
         threads = self._runtime.concurrency
         # While a thread waits for the interpreter's lock, a spare one keeps its core busy.
-        self.concurrency = 2 * threads if self.device == "cpu" and threads > 1 else threads
-        depth, most = metrics.queue_depth, settings.max_queue
+        image_threads = 2 * threads if self.device == "cpu" and threads > 1 else threads
+        executor = partial(BoundedExecutor, max_queue=settings.max_queue, depth=metrics.queue_depth)
         # Apart, so that a frame never waits for a long clip to end.
-        self.frames = Lane("frames", self.concurrency, most, settings.max_queue_seconds, _USUAL_FRAME_S, depth)
-        self.clips = Lane("clips", threads, most, settings.max_clip_queue_seconds, _USUAL_CLIP_S, depth)
+        self.executors: dict[Kind, BoundedExecutor] = {
+            "image": executor("images", image_threads, settings.max_queue_seconds, _USUAL_FRAME_S),
+            "clip": executor("clips", threads, settings.max_clip_queue_seconds, _USUAL_CLIP_S),
+        }
         self._loading = ThreadPoolExecutor(1, "signserve-loading")
 
         self.started: Future[Pipeline] = Future()
@@ -57,12 +63,14 @@ class Service:
         self._streams = 0
 
     def start(self) -> None:
+        """Load the networks and then watch the store, in the background. A second call does nothing."""
         if not (self.started.running() or self.started.done()):
             self.started.set_running_or_notify_cancel()
             # A daemon, so that Ctrl-C need not wait for a first download.
             threading.Thread(target=self._load_and_watch, name="signserve-store", daemon=True).start()
 
     def check_not_draining(self) -> None:
+        """Raise if the server is shutting down."""
         if self.draining:
             raise DrainingError("The server is shutting down. Try again.")
 
@@ -71,29 +79,33 @@ class Service:
             raise NotReadyError("The models are still loading. Try again, or wait for /readyz.")
 
     def check_ready(self) -> None:
+        """Raise unless the models are loaded and the server is not shutting down."""
         self.check_not_draining()
         self._check_loaded()
 
     async def wait_until_ready(self) -> None:
-        """Someone who posts just after starting the server wants the answer, not a refusal."""
+        """Wait for the models, since a client that calls during the start wants an answer, not a refusal."""
         if not (self.loaded or self.started.done()):
             await asyncio.wait([asyncio.wrap_future(self.started)], timeout=_LONGEST_WAIT_FOR_START_S)
         self._check_loaded()
 
     @property
     def pipeline(self) -> Pipeline:
+        """The pipeline, which exists once the service is ready."""
         return self.started.result()
 
     async def model(self, reference: str) -> Model:
+        """Return the version that answers this request for `name` or `name:version`, loading it if need be."""
         await self.wait_until_ready()
         if model := self.registry.loaded(reference, with_canary=True):
             return model
         model = await asyncio.wrap_future(self._loading.submit(self.registry.load, reference))
-        self._measure()
+        self._update_gauges()
         return model
 
     @contextmanager
-    def stream_place(self) -> Iterator[None]:
+    def stream_slot(self) -> Iterator[None]:
+        """Hold one of the `--max-streams` slots, or raise if none is free."""
         self.check_not_draining()
         if self._streams >= self.settings.max_streams:
             raise TooManyStreamsError(
@@ -112,7 +124,7 @@ class Service:
             # All this lives as long as the process. Left out of collections, it makes them too short to notice.
             gc.freeze()
             self.registry.load_defaults()
-            self._measure()
+            self._update_gauges()
         except Exception as error:
             self.started.set_exception(error)
             return
@@ -125,11 +137,17 @@ class Service:
             try:
                 self.keys.refresh()
                 self.registry.refresh()
-                self._measure()
+                self._update_gauges()
             except Exception:
                 log.exception("The store could not be checked for changes")
-                time.sleep(10 * _POLL_S)
+                time.sleep(_PAUSE_AFTER_ERROR_S)
 
-    def _measure(self) -> None:
+    def _update_gauges(self) -> None:
         identities = [model.identity for model in self.registry.alive()]
-        self.metrics.show_state(identities, self.device, self._runtime.device_memory())
+        self.metrics.set_state(identities, self.device, self._runtime.device_memory())
+
+
+def service_of(connection: HTTPConnection) -> Service:
+    """Return the service that a request or a WebSocket was made to."""
+    service: Service = connection.app.state.service
+    return service

@@ -4,10 +4,13 @@ import atexit
 import gc
 import logging
 import sys
+from typing import Annotated
 
 import typer
 
+from signserve import __version__
 from signserve.cli import evaluate, models, predict, serve, train
+from signserve.cli.options import SettingsCommand, with_settings
 from signserve.errors import SignserveError
 
 _TRAIN_EXTRA = ("jinja2", "pygad", "tqdm")
@@ -18,21 +21,33 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.command()(serve.serve)
-app.command()(predict.predict)
-app.command()(train.train)
-app.command()(evaluate.evaluate)
+app.command(cls=SettingsCommand)(serve.serve)
+app.command(cls=with_settings("model_store", "device", "shortcuts", "cache_dir"))(predict.predict)
+app.command(cls=with_settings("model_store", "device", "cache_dir"))(train.train)
+app.command(cls=with_settings("model_store", "device", "shortcuts", "cache_dir"))(evaluate.evaluate)
 app.command()(train.recipes)
-app.command()(serve.fetch)
+app.command(cls=with_settings("model_store", "cache_dir"))(serve.fetch)
 app.add_typer(models.app, name="models")
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"signserve {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def overview() -> None:
+def overview(
+    version: Annotated[
+        bool,
+        typer.Option("--version", description="Print the version and exit.", callback=_print_version, is_eager=True),
+    ] = False,
+) -> None:
     """Recognise sign-language signs."""
 
 
 def main() -> None:
+    """Run the command line, and turn an expected error into one line and the exit status 1."""
     # Python's last collection would spend a fifth of a second on memory that is about to go anyway.
     atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s")

@@ -1,74 +1,96 @@
-"""`signserve predict`."""
+"""The command `signserve predict`."""
 
 import gc
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
-from signserve.cli.options import AsJson, CacheDir, Device, ModelStore, Shortcuts
-from signserve.errors import SignserveError
+from signserve.cli.options import AsJson, given_settings
+from signserve.errors import InvalidRequestError, SignserveError
 
 if TYPE_CHECKING:
+    from signserve.library.recognizer import Recognizer
     from signserve.media.frame import Frame
-    from signserve.recognition.recognizer import Recognizer
     from signserve.recognition.result import Result
+
+# A rate, in frames a second, at which no frame is skipped.
+_EVERY_FRAME = 1000
 
 
 def predict(
-    files: Annotated[list[Path], Argument(metavar="FILE...")],
+    context: Context,
+    paths: Annotated[
+        list[Path],
+        Argument(metavar="FILE|FOLDER", description="A folder stands for the pictures and clips at any depth."),
+    ],
     model: Annotated[
-        str | None, Option(metavar="NAME[:VERSION]", help="Default: asl-alphabet for images, isl-emergency for clips.")
+        str | None,
+        Option(metavar="NAME[:VERSION]", description="Default: asl-alphabet for images, isl-emergency for clips."),
     ] = None,
     as_json: AsJson = False,
     annotate: Annotated[
         Path | None,
-        Option(metavar="DIR", help="Save a picture of each file here, with the answer drawn on it."),
+        Option(metavar="DIR", description="Save a picture of each file here, with the answer drawn on it."),
     ] = None,
-    top_k: Annotated[int, Option(help="How many predictions.")] = 5,
-    rotate: Annotated[int, Option(help="Turn clockwise first: 0, 90, 180 or 270.")] = 0,
-    model_store: ModelStore = None,
-    device: Device = None,
-    shortcuts: Shortcuts = None,
-    cache_dir: CacheDir = None,
+    top_k: Annotated[int, Option(description="How many predictions.")] = 5,
+    rotate: Annotated[int, Option(description="Turn clockwise first: 0, 90, 180 or 270.")] = 0,
 ) -> None:
     """Read the sign in each picture or clip. A bad file is reported, and the others are still read."""
     # Starting makes little garbage, and looking for it would be a tenth of the time that one file takes.
     gc.disable()
     from signserve.cli.annotation import save_annotated
-    from signserve.recognition.recognizer import Recognizer, read_file
+    from signserve.library.recognizer import Recognizer
+    from signserve.media.files import read_file
 
-    recognizer = Recognizer(model, model_store=model_store, device=device, shortcuts=shortcuts, cache_dir=cache_dir)
+    files = [file for path in paths for file in _files_of(path)]
+    recognizer = Recognizer(model, **given_settings(context))
     gc.freeze()
     gc.enable()
     failed = False
+    results = recognizer.predict_many(files, top_k=top_k, rotate=rotate, landmarks=annotate is not None)
     for file in files:
+        # Lines match files by their order, which the caller does not know for a folder.
+        named = {} if files == paths else {"file": str(file)}
         try:
-            content = read_file(file)
-            result = recognizer.predict(content, top_k=top_k, rotate=rotate, landmarks=annotate is not None)
+            result = next(results)
             if annotate:
-                frame = _frame_read(recognizer, content, result).rotated(rotate)
+                frame = _frame_read(recognizer, read_file(file), result).rotated(rotate)
                 save_annotated(frame, result, _summary(result), annotate, file.stem)
         except SignserveError as error:
             failed = True
             print(f"{file}: {error}", file=sys.stderr)
             if as_json:
                 # Keeps one line for each file, in the form of a batch's failed item.
-                print(json.dumps({"status": "error", "error": {"code": error.code, "detail": str(error)}}))
+                print(_json_line(named | {"status": "error", "error": {"code": error.code, "detail": str(error)}}))
         else:
-            print(result.model_dump_json() if as_json else f"{file}: {_summary(result)}")
+            print(_json_line(named | result.model_dump(mode="json")) if as_json else f"{file}: {_summary(result)}")
     raise Exit(int(failed))
 
 
+def _files_of(path: Path) -> list[Path]:
+    from signserve.media.files import media_files
+
+    if not path.is_dir():
+        return [path]
+    if not (files := media_files(path)):
+        raise InvalidRequestError(f"{path} holds no pictures or clips.")
+    return files
+
+
+def _json_line(fields: dict[str, Any]) -> str:
+    return json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
+
+
 def _frame_read(recognizer: "Recognizer", content: bytes, result: "Result") -> "Frame":
-    """The picture that the result's hands are in."""
+    """Return the picture that the result's hands are in."""
     from signserve.media.image import decode_still
 
     if result.media.time_s is None:
         return decode_still(content, recognizer.pipeline.settings.max_pixels)
-    frames = recognizer.pipeline.open_clip(content).frames(1000)
+    frames = recognizer.pipeline.open_clip(content).frames(_EVERY_FRAME)
     return next(frame for time_s, frame in frames if round(time_s, 3) >= result.media.time_s)
 
 

@@ -1,4 +1,4 @@
-"""One square of the picture through a sign."""
+"""A clip feature: one square of the picture, in several frames of a sign."""
 
 from typing import ClassVar, Literal
 
@@ -9,14 +9,17 @@ from pydantic import Field
 from signserve.features.base import Feature
 from signserve.features.crop import square_crop
 from signserve.hands.geometry import Box
-from signserve.hands.take import Moment, Take, moments_at, spread_over
+from signserve.hands.tracking.sequence import HandSequence, TrackedFrame, frames_at, spread_over
 from signserve.media.frame import Frame
 from signserve.runtime import Array, Input
 
 _MARGIN = 1.3
+_MIN_PICTURE_SIDE = 320
 
 
 class ClipPixels(Feature):
+    """The feature `clip-pixels-v1`."""
+
     needs_pixels: ClassVar[bool] = True
 
     name: Literal["clip-pixels-v1"]
@@ -31,29 +34,30 @@ class ClipPixels(Feature):
 
     @property
     def input(self) -> Input:
+        """Frames, height, width and channels."""
         return Input((self.frames, self.size, self.size, 1 if self.grey else 3), "uint8")
 
     @property
     def picture_side(self) -> int:
-        """How large the pictures must be kept."""
-        return max(320, 2 * self.size)
+        """The size, in pixels, at which a clip's frames must be kept for this feature."""
+        return max(_MIN_PICTURE_SIDE, 2 * self.size)
 
-    def extract(self, take: Take) -> list[Array]:
-        """One input for each window that differs."""
-        box = _round_hands(take) if self.crop == "hands" else None
-        return [np.stack([self._crop(moment, box) for moment in window]) for window in self._windows(take)]
+    def extract(self, sequence: HandSequence) -> list[Array]:
+        """Return one stack of crops for each window."""
+        box = _round_hands(sequence) if self.crop == "hands" else None
+        return [np.stack([self._crop(tracked, box) for tracked in window]) for window in self._windows(sequence)]
 
-    def _windows(self, take: Take) -> list[list[Moment]]:
-        spare_s = take[-1].time_s - take[0].time_s - (self.window_s or 0)
+    def _windows(self, sequence: HandSequence) -> list[list[TrackedFrame]]:
+        spare_s = sequence[-1].time_s - sequence[0].time_s - (self.window_s or 0)
         if self.window_s is None or spare_s <= 0:
-            return [spread_over(take, self.frames)]
-        starts = take[0].time_s + (
+            return [spread_over(sequence, self.frames)]
+        starts = sequence[0].time_s + (
             np.linspace(0, spare_s, self.windows) if self.windows > 1 else np.array([spare_s / 2])
         )
-        return [moments_at(take, np.linspace(start, start + self.window_s, self.frames)) for start in starts]
+        return [frames_at(sequence, np.linspace(start, start + self.window_s, self.frames)) for start in starts]
 
-    def _crop(self, moment: Moment, box: Box | None) -> Array:
-        frame = moment.picture
+    def _crop(self, tracked: TrackedFrame, box: Box | None) -> Array:
+        frame = tracked.picture
         assert isinstance(frame, Frame)
         if box:
             crop = square_crop(frame.pixels, box, _MARGIN, self.size)
@@ -63,6 +67,6 @@ class ClipPixels(Feature):
         return cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY)[..., None] if self.grey else crop
 
 
-def _round_hands(take: Take) -> Box:
-    x0, y0, x1, y1 = np.array([hand.box for moment in take for hand in moment.hands]).T
+def _round_hands(sequence: HandSequence) -> Box:
+    x0, y0, x1, y1 = np.array([hand.box for tracked in sequence for hand in tracked.hands]).T
     return x0.min(), y0.min(), x1.max(), y1.max()

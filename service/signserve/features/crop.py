@@ -1,4 +1,4 @@
-"""An upright square of the picture round one hand, or round both."""
+"""Image features: an upright square of the picture round one hand, or round both."""
 
 from collections.abc import Sequence
 from typing import ClassVar, Literal
@@ -23,18 +23,24 @@ class _Crop(Feature):
 
     @property
     def input(self) -> Input:
+        """Height, width and RGB."""
         return Input((self.size, self.size, 3), "uint8")
 
 
 class HandCrop(_Crop):
+    """The feature `hand-crop-v1`."""
+
     name: Literal["hand-crop-v1"]
 
     def extract(self, picture: Picture, hands: Sequence[Hand]) -> Array:
+        """Return the square round the signing hand."""
         assert isinstance(picture, Frame)
         return square_crop(picture.pixels, hands[0].box, self.margin, self.size)
 
 
 class HandsCrop(_Crop):
+    """The feature `hands-crop-v1`."""
+
     reads_both_hands: ClassVar[bool] = True
 
     name: Literal["hands-crop-v1"]
@@ -42,6 +48,7 @@ class HandsCrop(_Crop):
     smoothing: Literal[1, 3, 5, 7] = 1
 
     def extract(self, picture: Picture, hands: Sequence[Hand]) -> Array:
+        """Return the square round both hands, smoothed."""
         assert isinstance(picture, Frame)
         x0, y0, x1, y1 = zip(*(hand.box for hand in hands), strict=True)
         crop = square_crop(picture.pixels, (min(x0), min(y0), max(x1), max(y1)), self.margin, self.size)
@@ -49,13 +56,19 @@ class HandsCrop(_Crop):
 
 
 def _inverse_distances(side: int) -> Array:
-    """The centre counts 2. Scaled to sum to 1, where the paper's weights would darken the picture."""
+    """Return a kernel of inverse distances, in which the centre counts 2.
+
+    It is scaled to sum to 1, where the paper's weights would darken the picture.
+    """
     weights: Array = 1 / np.hypot(*(np.indices((side, side)) - side // 2)).clip(min=0.5)
     return weights / float(weights.sum())
 
 
 def square_crop(pixels: Array, box: Box, margin: float, size: int) -> Array:
-    """`box` is in fractions, and `margin` is the square's side over the box's longer one."""
+    """Return the square round a box, at `size` pixels.
+
+    `box` is in fractions of the picture, and `margin` is the square's side over the box's longer side.
+    """
     height, width, _ = pixels.shape
     x0, y0, x1, y1 = (edge * side for edge, side in zip(box, (width, height) * 2, strict=True))
     side = max(1, round(min(max(x1 - x0, y1 - y0, 2) * margin, 4 * max(width, height))))
@@ -63,7 +76,7 @@ def square_crop(pixels: Array, box: Box, margin: float, size: int) -> Array:
 
 
 def _patch(pixels: Array, left: int, top: int, side: int) -> Array:
-    """A square of the picture, with the picture's edge repeated where the square reaches outside."""
+    """Return a square of the picture, with the picture's edge repeated where the square reaches outside."""
     height, width, _ = pixels.shape
     left, top = min(max(left, 1 - side), width - 1), min(max(top, 1 - side), height - 1)
     inside = pixels[max(top, 0) : top + side, max(left, 0) : left + side]

@@ -20,7 +20,9 @@ _LARGEST_FIST = 2.0
 
 
 class HandMeasures(Feature):
-    """The fist's radius; pitch, yaw and roll; and x, y, z from the palm to each fingertip, from the thumb to
+    """The feature `hand-measures-v1`.
+
+    It holds the fist's radius; pitch, yaw and roll; and x, y and z from the palm to each fingertip, from the thumb to
     each other tip, and from the index tip to the middle one.
     """
 
@@ -31,13 +33,16 @@ class HandMeasures(Feature):
 
     @property
     def averaged_frames(self) -> int:
+        """The `frames` option, since the paper averages its measures over ten frames."""
         return self.frames
 
     @property
     def input(self) -> Input:
+        """The 34 measures."""
         return Input((34,), "float32")
 
     def extract(self, picture: Picture, hands: Sequence[Hand]) -> Array:
+        """Return the measures of the signing hand."""
         points = _calibrated(_thumb_to_the_right(hands[0].points(picture.width, picture.height).astype(float)))
         tips = points[4::4]
         offsets = [tips - points[_PALM].mean(axis=0), tips[1:] - tips[0], tips[2:3] - tips[1]]
@@ -45,13 +50,13 @@ class HandMeasures(Feature):
 
 
 def _thumb_to_the_right(points: Array) -> Array:
-    """So that a left hand measures as a right one. The thumb settles it for a hand seen edge-on."""
+    """Mirror a left hand, so that it measures as a right one. The thumb settles a hand seen edge-on."""
     across = points[_INDEX_KNUCKLE] - points[_LITTLE_KNUCKLE] + 0.5 * (points[_THUMB_TIP] - points[_WRIST])
     return points if across[0] >= 0 else points * (-1, 1, 1)
 
 
 def _calibrated(points: Array) -> Array:
-    """The paper's width and length multipliers. Bones give both in any pose, so no one has to enrol."""
+    """Scale a hand to the standard width and length. Its bones give both in any pose, so no one has to enrol."""
     length = max(float(np.linalg.norm(points[_MIDDLE_KNUCKLE] - points[_WRIST])), 1e-6)
     span = points[_INDEX_KNUCKLE] - points[_LITTLE_KNUCKLE]
     width = max(float(np.linalg.norm(span)), 1e-6)
@@ -72,7 +77,7 @@ def _turns(points: Array) -> list[float]:
 
 
 def _fist_radius(points: Array) -> float:
-    """Of the sphere that fits the four fingers best, by linear least squares."""
+    """Return the radius of the sphere that fits the four fingers best, by linear least squares."""
     fingers = points[_INDEX_KNUCKLE:]
     solution = np.linalg.lstsq(np.c_[2 * fingers, np.ones(len(fingers))], np.square(fingers).sum(axis=1))[0]
     return min(float(np.linalg.norm(fingers - solution[:3], axis=1).mean()), _LARGEST_FIST)

@@ -1,4 +1,4 @@
-"""Both hands' joints through a sign, where they were in the picture."""
+"""A clip feature: both hands' joints through a sign, where they were in the picture."""
 
 from typing import ClassVar, Literal
 
@@ -7,12 +7,12 @@ from pydantic import Field
 
 from signserve.features.base import Feature
 from signserve.hands.hand import MAX_HANDS
-from signserve.hands.take import Take, spread_over
+from signserve.hands.tracking.sequence import HandSequence, spread_over
 from signserve.runtime import Array, Input
 
 
 class LandmarkSequence(Feature):
-    """In picture heights from the picture's centre. A missing hand is all zeros."""
+    """The feature `landmark-sequence-v1`, in picture heights from the picture's centre."""
 
     needs_pixels: ClassVar[bool] = False
     picture_side: ClassVar[int] = 0
@@ -22,13 +22,15 @@ class LandmarkSequence(Feature):
 
     @property
     def input(self) -> Input:
+        """Frames, hands, joints and xyz."""
         return Input((self.frames, MAX_HANDS, 21, 3), "float32")
 
-    def extract(self, take: Take) -> list[Array]:
+    def extract(self, sequence: HandSequence) -> list[Array]:
+        """Return one window of frames spaced evenly in time. A missing hand is all zeros."""
         joints = np.zeros(self.input.shape, np.float32)
-        for step, moment in enumerate(spread_over(take, self.frames)):
-            aspect = moment.picture.width / moment.picture.height
-            for slot, hand in enumerate(moment.pair):
+        for step, tracked in enumerate(spread_over(sequence, self.frames)):
+            aspect = tracked.picture.width / tracked.picture.height
+            for slot, hand in enumerate(tracked.pair):
                 if hand:
                     joints[step, slot] = hand.points(aspect, 1) - (aspect / 2, 0.5, 0)
         return [joints]

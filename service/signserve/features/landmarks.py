@@ -1,4 +1,4 @@
-"""The joints of one hand or of both, without their place or size."""
+"""Image features: the joints of one hand or of both, without their position or size."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,10 @@ from signserve.runtime import Array, Input
 
 
 class HandLandmarks(Feature):
-    """Orientation stays in: it is all that tells K from P, U from H and G from Q."""
+    """The feature `hand-landmarks-v1`.
+
+    It keeps the hand's orientation, which is all that tells K from P, U from H and G from Q.
+    """
 
     needs_pixels: ClassVar[bool] = False
 
@@ -22,14 +25,16 @@ class HandLandmarks(Feature):
 
     @property
     def input(self) -> Input:
+        """Joints and xyz."""
         return Input((21, 3), "float32")
 
     def extract(self, picture: Picture, hands: Sequence[Hand]) -> Array:
+        """Return the shape of the signing hand."""
         return hand_shape(picture, hands[0])
 
 
 class PairLandmarks(Feature):
-    """From the middle of the first hand, in its radii. A missing hand is all zeros."""
+    """The feature `pair-landmarks-v1`."""
 
     needs_pixels: ClassVar[bool] = False
     reads_both_hands: ClassVar[bool] = True
@@ -38,20 +43,23 @@ class PairLandmarks(Feature):
 
     @property
     def input(self) -> Input:
+        """Hands, joints and xyz."""
         return Input((MAX_HANDS, 21, 3), "float32")
 
     def extract(self, picture: Picture, hands: Sequence[Hand]) -> Array:
+        """Return both hands' joints from the centre of the first, in its radii. A missing hand is all zeros."""
         joints = np.zeros(self.input.shape, np.float32)
-        joints[: len(hands)] = _on_the_first(picture, hands)
+        joints[: len(hands)] = _relative_to_first(picture, hands)
         return joints
 
 
 def hand_shape(picture: Picture, hand: Hand) -> Array:
-    shape: Array = _on_the_first(picture, [hand])[0]
+    """Return a hand's joints, centred and scaled to a radius of 1."""
+    shape: Array = _relative_to_first(picture, [hand])[0]
     return shape
 
 
-def _on_the_first(picture: Picture, hands: Sequence[Hand]) -> Array:
+def _relative_to_first(picture: Picture, hands: Sequence[Hand]) -> Array:
     points = np.array([hand.points(picture.width, picture.height) for hand in hands])
     first = points[0]
     points -= first.sum(axis=0) / len(first)

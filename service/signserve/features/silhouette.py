@@ -23,9 +23,14 @@ _SKIN_FROM, _SKIN_TO = (140, 131, 100), (255, 160, 126)
 _RING = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
 # Levels by which a neighbour must be brighter to count, or sensor noise would be texture.
 _LBP_TOLERANCE = 2
+_MIN_UNIFORM_SHARE = 0.75
+# One raised finger would otherwise be stretched as wide as a palm.
+_MIN_ASPECT = 0.75
 
 
 class Silhouette(Feature):
+    """The feature `silhouette-v1`."""
+
     needs_pixels: ClassVar[bool] = True
 
     name: Literal["silhouette-v1"]
@@ -33,9 +38,11 @@ class Silhouette(Feature):
 
     @property
     def input(self) -> Input:
+        """Height, width and one channel."""
         return Input((self.size, self.size, 1), "uint8")
 
     def extract(self, picture: Picture, hands: Sequence[Hand]) -> Array:
+        """Return the signing hand's outline, white on black."""
         assert isinstance(picture, Frame)
         levels = cv2.cvtColor(cv2.LUT(_warped(picture.pixels, hands[0].box), _LOGARITHM), cv2.COLOR_RGB2YCrCb)
         skin = cv2.inRange(levels, np.array(_SKIN_FROM), np.array(_SKIN_TO)) * _is_smooth(levels[..., 0])
@@ -46,12 +53,11 @@ class Silhouette(Feature):
 
 
 def _warped(pixels: Array, box: Box) -> Array:
-    """The four corners of the hand's box go to those of a square."""
+    """Warp the picture so that the corners of the hand's box become those of a square."""
     height, width, _ = pixels.shape
     x0, y0, x1, y1 = box
     sides = np.maximum([(x1 - x0) * width, (y1 - y0) * height], 1)
-    # One raised finger would otherwise be stretched as wide as a palm.
-    shares = np.maximum(sides / sides.max(), 0.75)
+    shares = np.maximum(sides / sides.max(), _MIN_ASPECT)
     square = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
     corners, targets = (np.asarray((each + 1) * _SIDE / 2, np.float32) for each in (square * shares, square))
     # Shrunk first, since a warp alone would alias a large photo.
@@ -60,12 +66,12 @@ def _warped(pixels: Array, box: Box) -> Array:
 
 
 def _is_smooth(grey: Array) -> Array:
-    """Where most local binary patterns are uniform, as on skin and not on cloth or wood of its colour."""
+    """Return where most local binary patterns are uniform, as on skin and not on cloth or wood of its colour."""
     padded = np.pad(grey.astype(np.int16), 1, "edge")
     centre = padded[1:-1, 1:-1] + _LBP_TOLERANCE
     bits = np.stack([padded[row : row + _SIDE, column : column + _SIDE] > centre for row, column in _RING])
     uniform = (bits != np.roll(bits, 1, axis=0)).sum(axis=0) <= 2
-    return np.asarray(cv2.blur(uniform.astype(np.float32), (5, 5)) > 0.75)
+    return np.asarray(cv2.blur(uniform.astype(np.float32), (5, 5)) > _MIN_UNIFORM_SHARE)
 
 
 def _largest_blob(mask: Array) -> Array:

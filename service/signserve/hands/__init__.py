@@ -1,6 +1,7 @@
-"""Frames to hands: detection and tracking."""
+"""Finds hands in pictures, and tracks them through video."""
 
-from signserve.hands.detector import Detector
+from signserve.hands.detection.detector import Detector
 from signserve.hands.hand import Hand
+from signserve.hands.tracking.tracker import HandTracker
 
-__all__ = ["Detector", "Hand"]
+__all__ = ["Detector", "Hand", "HandTracker"]

@@ -17,7 +17,7 @@ type Box = tuple[float, float, float, float]
 
 
 class Square(NamedTuple):
-    """A centre and a side in pixels, turned clockwise by `angle` radians."""
+    """A square region of a picture: a centre and a side in pixels, rotated clockwise by `angle` radians."""
 
     x: float
     y: float
@@ -26,17 +26,22 @@ class Square(NamedTuple):
 
     @classmethod
     def around(cls, pixels: Pixels, zoom_out: float = 1.0) -> Self:
+        """Return the smallest upright square that holds the whole picture, enlarged by `zoom_out`."""
         height, width, _ = pixels.shape
         return cls(width / 2, height / 2, max(width, height) * zoom_out)
 
     def to_picture(self, size: int) -> Array:
-        """The 2×3 map from a `size`-pixel rendering of the square back to the picture."""
+        """Return the 2×3 affine map from a `size`-pixel rendering of this square back to the picture."""
         cos, sin = (turn(self.angle) * self.side / size for turn in (math.cos, math.sin))
         half = size / 2
         return np.array([[cos, -sin, self.x - (cos - sin) * half], [sin, cos, self.y - (sin + cos) * half]], np.float32)
 
     def render(self, pixels: Pixels, size: int, replicate: bool = True) -> Pixels:
-        """Samples as MediaPipe does, without smoothing, since its networks expect that."""
+        """Return this region as a picture of `size` pixels.
+
+        It samples without smoothing, as MediaPipe does, since the networks expect that. Outside the picture it repeats
+        the edge, or is black if `replicate` is false.
+        """
         rendered = cv2.warpAffine(
             pixels,
             self.to_picture(size),
@@ -47,14 +52,14 @@ class Square(NamedTuple):
         return np.asarray(rendered, np.uint8)
 
     def project(self, points: Array, size: int) -> Array:
-        """Points of a `size`-pixel rendering, in the picture's pixels."""
+        """Map points of a `size`-pixel rendering to the picture's pixels."""
         matrix = self.to_picture(size)
         projected: Array = points @ matrix[:, :2].T + matrix[:, 2]
         return projected
 
 
 def overlap(first: Box, second: Box) -> float:
-    """Intersection over union."""
+    """Return the intersection over union of two boxes."""
     across = min(first[2], second[2]) - max(first[0], second[0])
     down = min(first[3], second[3]) - max(first[1], second[1])
     if across <= 0 or down <= 0:

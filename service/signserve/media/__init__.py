@@ -1,1 +1,1 @@
-"""Bytes to upright RGB frames, with their times."""
+"""Decodes images and videos to upright RGB frames, with their times."""

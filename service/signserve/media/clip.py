@@ -1,4 +1,4 @@
-"""A clip: frames with times, decoded only as they are asked for."""
+"""Clips, which are frames with times, and the limits on their length."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -7,12 +7,19 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from signserve.errors import InvalidRequestError, SignserveError, TooLargeError
-from signserve.media.frame import Frame, Pixels
-from signserve.media.image import decode_still
+from signserve.media.frame import Frame
+from signserve.media.image import Decodable, decode_still
 from signserve.settings import Settings
+
+# A frame this share of an interval early is on time: containers round their times, and cameras jitter.
+_EARLY_TOLERANCE = 0.25
+# A recorder that is told to stop at the limit runs a few frames over it.
+_LENGTH_TOLERANCE = 1.01
 
 
 class TimedFrame(NamedTuple):
+    """A frame of a clip, and when it is shown."""
+
     # From the clip's first frame.
     time_s: float
     frame: Frame
@@ -20,8 +27,10 @@ class TimedFrame(NamedTuple):
 
 @dataclass(frozen=True)
 class Clip:
+    """A clip that has been opened and checked. Its frames are decoded only as they are asked for."""
+
     duration_s: float
-    # Takes the most frames a second that are wanted.
+    # Call it with the most frames a second that are wanted.
     frames: Callable[[float], Iterator[TimedFrame]]
 
 
@@ -29,12 +38,13 @@ class Clip:
 class FrameList:
     """Pictures that are the frames of one clip: at `times_s` if given, else at `fps`."""
 
-    pictures: Sequence[bytes | Pixels]
+    pictures: Sequence[Decodable]
     fps: float | None = None
     times_s: Sequence[float] | None = None
 
 
 def open_frame_list(listed: FrameList, default_fps: float, settings: Settings) -> Clip:
+    """Check a list of pictures against the limits, and return it as a clip."""
     count = len(listed.pictures)
     if not count:
         raise InvalidRequestError("The list of frames is empty.")
@@ -60,23 +70,23 @@ def open_frame_list(listed: FrameList, default_fps: float, settings: Settings) -
 
 
 class Sampler:
-    """Says yes to the first frame of each 1/`rate` of a second."""
+    """Thins a video to `rate` frames a second."""
 
     def __init__(self, rate: float) -> None:
         self._rate = rate
         self._last_tick = -1
 
     def __call__(self, time_s: float) -> bool:
-        # A little early is on time: containers round their times, and cameras jitter.
-        tick = math.floor(time_s * self._rate + 0.25)
+        """Return whether to keep the frame at this time. Call it for each frame, in order."""
+        tick = math.floor(time_s * self._rate + _EARLY_TOLERANCE)
         is_new = tick > self._last_tick
         self._last_tick = max(tick, self._last_tick)
         return is_new
 
 
 def check_length(duration_s: float, frames: int, settings: Settings) -> None:
-    # A recorder told to stop at the limit runs a few frames over it.
-    if duration_s > settings.max_clip_seconds * 1.01:
+    """Raise `TooLargeError` if a clip is over the limit on seconds or on frames."""
+    if duration_s > settings.max_clip_seconds * _LENGTH_TOLERANCE:
         raise TooLargeError(
             f"The clip is over the limit of {settings.max_clip_seconds:g} seconds (--max-clip-seconds). Trim it."
         )

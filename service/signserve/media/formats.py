@@ -21,18 +21,22 @@ _SIGNATURES = {
     "matroska": rb"\x1a\x45\xdf\xa3",
     "avi": rb"RIFF....AVI ",
 }
+# No signature is longer than this.
+SIGNATURE_BYTES = 64
 VIDEO_FORMATS = ("mov", "matroska", "avi")
 _PATTERN = re.compile(
     b"|".join(b"(?P<%s>%s)" % (name.encode(), start) for name, start in _SIGNATURES.items()), re.DOTALL
 )
 
 
-def is_video(data: bytes) -> bool:
+def is_photo(data: bytes) -> bool:
+    """Return whether the first bytes are those of an image format that is never read as a clip."""
     match = _PATTERN.match(data)
-    return bool(match and match.lastgroup in VIDEO_FORMATS)
+    return bool(match and match.lastgroup not in (*VIDEO_FORMATS, "GIF"))
 
 
 def file_format(data: bytes) -> str:
+    """Return the name of a file's format, or raise if the file is empty or in no known format."""
     if not data:
         raise EmptyBodyError(f"The file is empty. Send an image ({_IMAGES}) or a clip ({CLIPS}).")
     match = _PATTERN.match(data)

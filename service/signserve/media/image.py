@@ -1,7 +1,8 @@
 """Decodes a picture, as phones and browsers save it, to an upright frame."""
 
 import io
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,12 @@ from signserve.errors import (
     UnsupportedMediaError,
 )
 from signserve.media.formats import CLIPS, VIDEO_FORMATS, file_format
-from signserve.media.frame import Frame, Turn
+from signserve.media.frame import Frame, Orientation
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+
+# An image file's bytes, an array of pixels, or a frame that is decoded already.
+type Decodable = bytes | NDArray[Any] | Frame
 
 # Larger pictures shrink by a whole factor, to no less than this on the long side. A hand a quarter
 # of the picture across still fills the landmark network's 224 pixels.
@@ -30,17 +34,18 @@ _LARGEST_EXIF_TABLE_BYTES = 0xFFFF * 12 + 4
 
 # By EXIF orientation.
 _UPRIGHTING = {
-    2: Turn(flipped_across=True),
-    3: Turn(flipped_across=True, flipped_down=True),
-    4: Turn(flipped_down=True),
-    5: Turn(transposed=True),
-    6: Turn(transposed=True, flipped_across=True),
-    7: Turn(transposed=True, flipped_across=True, flipped_down=True),
-    8: Turn(transposed=True, flipped_down=True),
+    2: Orientation(flipped_across=True),
+    3: Orientation(flipped_across=True, flipped_down=True),
+    4: Orientation(flipped_down=True),
+    5: Orientation(transposed=True),
+    6: Orientation(transposed=True, flipped_across=True),
+    7: Orientation(transposed=True, flipped_across=True, flipped_down=True),
+    8: Orientation(transposed=True, flipped_down=True),
 }
 
 
 def is_clip_file(data: bytes) -> bool:
+    """Return whether a file is a video or an animated GIF."""
     name = file_format(data)
     if name == "GIF":
         # Any fault is reported when the file is decoded.
@@ -49,23 +54,42 @@ def is_clip_file(data: bytes) -> bool:
     return name in VIDEO_FORMATS
 
 
-def decode_still(picture: bytes | NDArray[Any], max_pixels: int) -> Frame:
-    return _decode_file(picture, max_pixels) if isinstance(picture, bytes) else _frame_from_array(picture, max_pixels)
+def decode_still(picture: Decodable, max_pixels: int) -> Frame:
+    """Return an image file or an RGB array as an upright frame, reduced if it is very large."""
+    if isinstance(picture, Frame):
+        return picture
+    if isinstance(picture, bytes):
+        return _decode_file(picture, max_pixels)
+    return frame_of_image(_image_of_array(picture), max_pixels)
+
+
+def frame_of_image(image: Image.Image, max_pixels: int) -> Frame:
+    """Return a PIL image as an upright frame. The image itself is left as it is."""
+    with _reporting_damage(image.format or "given", max_pixels):
+        _check_size(image, max_pixels)
+        return _frame_of(image, *image.size)
 
 
 def _decode_file(data: bytes, max_pixels: int) -> Frame:
     name = file_format(data)
     if name in VIDEO_FORMATS:
         raise UnsupportedMediaError("This is a video file, where one still picture is needed.")
+    # OpenCV would decode a JPEG a little sooner, but it prints its warnings into the log.
+    with _reporting_damage(name, max_pixels), Image.open(io.BytesIO(data), formats=[name]) as image:
+        # Other formats hold several pictures for other reasons: a gain map, a burst, a preview.
+        if name in ("GIF", "WEBP", "PNG") and getattr(image, "is_animated", False):
+            raise UnsupportedMediaError(f"An animated {name} is not a still picture. Send a clip whole, as {CLIPS}.")
+        _check_size(image, max_pixels)
+        width, height = image.size
+        if name == "JPEG" and (factor := _shrink_factor(image)) > 1:
+            image.draft(None, (max(1, width // factor), max(1, height // factor)))
+        return _frame_of(image, width, height)
+
+
+@contextmanager
+def _reporting_damage(name: str, max_pixels: int) -> Iterator[None]:
     try:
-        with Image.open(io.BytesIO(data), formats=[name]) as image:
-            # Other formats hold several pictures for other reasons: a gain map, a burst, a preview.
-            if name in ("GIF", "WEBP", "PNG") and getattr(image, "is_animated", False):
-                raise UnsupportedMediaError(
-                    f"An animated {name} is not a still picture. Send a clip whole, as {CLIPS}."
-                )
-            _check_size(image, max_pixels)
-            return _frame_of(image)
+        yield
     except SignserveError:
         raise
     except Image.DecompressionBombError:
@@ -76,14 +100,12 @@ def _decode_file(data: bytes, max_pixels: int) -> Frame:
         ) from error
 
 
-def _frame_from_array(array: NDArray[Any], max_pixels: int) -> Frame:
+def _image_of_array(array: NDArray[Any]) -> Image.Image:
     if array.dtype != np.uint8 or not array.size or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)):
         raise InvalidRequestError(
             f"An array must be uint8 RGB, RGBA or grey, height first; this is {array.dtype} {array.shape}."
         )
-    image = Image.fromarray(array)
-    _check_size(image, max_pixels)
-    return _frame_of(image)
+    return Image.fromarray(array)
 
 
 def _check_size(image: Image.Image, max_pixels: int) -> None:
@@ -91,32 +113,28 @@ def _check_size(image: Image.Image, max_pixels: int) -> None:
         raise _too_many_pixels(f"The {image.width}×{image.height} image", max_pixels)
 
 
-def _frame_of(image: Image.Image) -> Frame:
-    """OpenCV would decode a JPEG a little sooner, but it prints its warnings into the log."""
-    width, height = image.size
-    if image.format in ("JPEG", "MPO") and (factor := _shrink_factor(image)) > 1:
-        image.draft(None, (max(1, width // factor), max(1, height // factor)))
+def _frame_of(image: Image.Image, width: int, height: int) -> Frame:
     image.load()
     rgb, factor = _as_rgb(image), _shrink_factor(image)
-    return Frame(width, height, np.asarray(rgb.reduce(factor) if factor > 1 else rgb)).turned(_turn_of(image))
+    return Frame(width, height, np.asarray(rgb.reduce(factor) if factor > 1 else rgb)).oriented(_orientation_of(image))
 
 
 def _shrink_factor(image: Image.Image) -> int:
     return max(image.size) // WORKING_SIDE
 
 
-def _turn_of(image: Image.Image) -> Turn:
+def _orientation_of(image: Image.Image) -> Orientation:
     # Viewers show a picture with broken EXIF as it is stored, so the sender saw it that way too.
     with suppress(Exception):
         if not (exif := image.getexif()) and "exif" in image.info:
             # Pillow drops a whole table of tags that is cut short, where browsers read the tags that are there.
             exif.load(image.info["exif"] + bytes(_LARGEST_EXIF_TABLE_BYTES))
-        return _UPRIGHTING.get(int(exif.get(ExifTags.Base.Orientation, 1)), Turn())
-    return Turn()
+        return _UPRIGHTING.get(int(exif.get(ExifTags.Base.Orientation, 1)), Orientation())
+    return Orientation()
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):
+    if image.mode.startswith("I;16"):
         # Pillow clips 16-bit grey to white instead of scaling it.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     # A canvas saves an alpha channel even when every pixel is opaque.

@@ -16,12 +16,15 @@ from av.video.stream import VideoStream
 from signserve.errors import TooLargeError, UnreadableMediaError, UnsupportedMediaError
 from signserve.media.clip import Clip, Sampler, TimedFrame, check_length
 from signserve.media.formats import CLIPS, file_format
-from signserve.media.frame import Frame, Turn
+from signserve.media.frame import Frame, Orientation
 from signserve.media.image import WORKING_SIDE
 from signserve.settings import Settings
 
 # Short of this share of its declared length, a file was cut off and not merely stopped untidily.
-_WHOLE_ENOUGH = 0.85
+_MIN_SHARE_OF_LENGTH, _LENGTH_SLACK_S = 0.85, 0.1
+# A GIF's closing bytes may be followed by padding.
+_GIF_TAIL_BYTES = 256
+_MAX_PIXEL_ASPECT = 4
 
 
 class _Timeline(NamedTuple):
@@ -32,12 +35,15 @@ class _Timeline(NamedTuple):
 
 
 def open_video(data: bytes, settings: Settings) -> Clip:
-    """Checks the limits against the packets' own times, which takes no decoding."""
+    """Check a video file against the limits, and return it as a clip.
+
+    The checks read only the packets' timestamps, so a clip that is too long is refused without any decoding.
+    """
     with _opened(data, settings) as (container, stream):
         _check_size(stream.codec_context.width, stream.codec_context.height, settings)
         timeline = _scan(container, stream, settings)
     # A GIF declares no length, so only the lack of its closing bytes shows that it was cut off.
-    if data.startswith(b"GIF") and b"\0;" not in data[-256:]:
+    if data.startswith(b"GIF") and b"\0;" not in data[-_GIF_TAIL_BYTES:]:
         raise _damaged()
     return Clip(timeline.duration_s, partial(_frames, data, timeline, settings))
 
@@ -90,7 +96,7 @@ def _scan(container: InputContainer, stream: VideoStream, settings: Settings) ->
         raise _damaged()
     # FFmpeg shortens a cut-off AVI's duration to match, but leaves its count of frames.
     declared_s = stream.frames * tick if _is_avi(container) else (container.duration or 0) / av.time_base
-    if last_of_any_s < _WHOLE_ENOUGH * declared_s - 0.1:
+    if last_of_any_s < _MIN_SHARE_OF_LENGTH * declared_s - _LENGTH_SLACK_S:
         raise UnreadableMediaError(
             f"The clip declares {declared_s:.1f} s but ends after {last_of_any_s:.1f} s. Send the whole file."
         )
@@ -113,7 +119,7 @@ def _frames(data: bytes, timeline: _Timeline, settings: Settings, rate: float) -
                 missing.remove(stamp)
                 _check_size(picture.width, picture.height, settings)
                 yield TimedFrame(times[stamp], _upright(picture, stream, reformatter))
-        if len(missing) > (1 - _WHOLE_ENOUGH) * len(wanted) + 1 or missing == wanted:
+        if len(missing) > (1 - _MIN_SHARE_OF_LENGTH) * len(wanted) + 1 or missing == wanted:
             raise _damaged()
 
 
@@ -137,20 +143,24 @@ def _decoded(
 
 
 def _upright(picture: av.VideoFrame, stream: VideoStream, reformatter: VideoReformatter) -> Frame:
-    stretch = min(max(float(stream.sample_aspect_ratio or 1), 0.25), 4)
+    stretch = min(max(float(stream.sample_aspect_ratio or 1), 1 / _MAX_PIXEL_ASPECT), _MAX_PIXEL_ASPECT)
     width, height = max(1, round(picture.width * stretch)), picture.height
     factor = max(1, max(width, height) // WORKING_SIDE)
     size = max(1, width // factor), max(1, height // factor)
     pixels = reformatter.reformat(picture, *size, "rgb24", threads=1).to_ndarray()
-    return Frame(width, height, np.asarray(pixels, np.uint8)).turned(_turn_of(picture))
+    return Frame(width, height, np.asarray(pixels, np.uint8)).oriented(_orientation_of(picture))
 
 
-def _turn_of(picture: av.VideoFrame) -> Turn:
+def _orientation_of(picture: av.VideoFrame) -> Orientation:
     # The matrix itself, since `rotation` reports a front camera's mirroring as a half turn.
     if not (matrix := picture.side_data.get(SideDataType.DISPLAYMATRIX)):
-        return Turn()
+        return Orientation()
     across, x_to_y, _, y_to_x, down, *_ = np.frombuffer(bytes(matrix), np.int32).tolist()
-    return Turn(True, y_to_x < 0, x_to_y < 0) if abs(x_to_y) > abs(across) else Turn(False, across < 0, down < 0)
+    return (
+        Orientation(True, y_to_x < 0, x_to_y < 0)
+        if abs(x_to_y) > abs(across)
+        else Orientation(False, across < 0, down < 0)
+    )
 
 
 def _is_avi(container: InputContainer) -> bool:

@@ -1,1 +1,4 @@
-"""Torch modules and nothing else. This file stays empty, so that naming a builder imports no torch."""
+"""The torch modules.
+
+Every `__init__` in this package stays empty, so that naming a module in a `ModuleSpec` imports no torch.
+"""

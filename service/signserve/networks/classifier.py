@@ -1,4 +1,4 @@
-"""Encoders and a linear head. With several it is the multi-model of Ismail, Dawwd and Ali (2021)."""
+"""The classifier: encoders and a linear head. With several encoders, it is the multi-model of Ismail et al. (2021)."""
 
 import pkgutil
 from collections.abc import Mapping, Sequence
@@ -9,26 +9,27 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from signserve.networks.own_loss import WithOwnLoss
+from signserve.networks.auxiliary_loss import WithAuxiliaryLoss
 
-# Imported when they are asked for: timm and torchvision take longer to import than a small network does to convert.
-# With each, what it needs to be told besides its options.
+# Every network that a recipe may name: its class, and the arguments that it needs besides the recipe's options.
+# Each class is an encoder: it turns a batch of one feature into vectors, whose length is its `width`.
+# They are imported on use, since timm and torchvision take longer to import than a small network does to convert.
 _ENCODERS = {
-    "alexnet-v1": ("alexnet:SmallPictureAlexNet", ["pretrained"]),
-    "autoencoder-v1": ("autoencoder:Autoencoder", ["classes"]),
-    "backbone-v1": ("backbone:Backbone", ["pretrained"]),
-    "capsule-autoencoder-v1": ("autoencoder:CapsuleAutoencoder", ["classes"]),
-    "cbam-resnet3d-v1": ("resnet3d:CbamResNet3d", []),
-    "imported-v1": ("imported:ImportedClassifier", []),
-    "landmark-mlp-v1": ("landmark_mlp:LandmarkMlp", []),
-    "landmark-pair-v1": ("landmark_pair:LandmarkPair", []),
-    "landmark-tcn-v1": ("landmark_tcn:LandmarkTcn", []),
-    "rule-groups-v1": ("rule_groups:RuleGroups", []),
+    "alexnet-v1": ("papers.alexnet:SmallPictureAlexNet", ["pretrained"]),
+    "autoencoder-v1": ("papers.autoencoder:Autoencoder", ["classes"]),
+    "backbone-v1": ("encoders.backbone:Backbone", ["pretrained"]),
+    "capsule-autoencoder-v1": ("papers.autoencoder:CapsuleAutoencoder", ["classes"]),
+    "cbam-resnet3d-v1": ("papers.resnet3d:CbamResNet3d", []),
+    "imported-v1": ("encoders.imported:ImportedClassifier", []),
+    "landmark-mlp-v1": ("encoders.landmark_mlp:LandmarkMlp", []),
+    "landmark-pair-v1": ("encoders.landmark_pair:LandmarkPair", []),
+    "landmark-tcn-v1": ("encoders.landmark_tcn:LandmarkTcn", []),
+    "rule-groups-v1": ("papers.rule_groups:RuleGroups", []),
 }
 
 
 class Classifier(nn.Module):
-    """`networks` are a manifest's network entries, one for each input."""
+    """The network of one ensemble member. `networks` are a manifest's network entries, one for each input."""
 
     def __init__(self, networks: Sequence[Mapping[str, Any]], classes: int, pretrained: bool = False) -> None:
         super().__init__()
@@ -38,6 +39,7 @@ class Classifier(nn.Module):
         self.head = nn.Linear(sum(encoder.width for encoder in encoders), classes)
 
     def forward(self, *inputs: Tensor) -> Tensor:
+        """Return the logits for a batch of each encoder's input."""
         features = [encoder(each) for encoder, each in zip(self.encoders, inputs, strict=True)]
         if len(features) > 1:
             # Brought to one range, or the encoder with the larger activations would drown the others.
@@ -45,12 +47,13 @@ class Classifier(nn.Module):
         logits: Tensor = self.head(self.dropout(torch.cat(features, dim=1)))
         return logits
 
-    def own_losses(self, targets: Tensor) -> list[Tensor]:
-        return [layer.loss(targets) for layer in self.modules() if isinstance(layer, WithOwnLoss)]
+    def auxiliary_losses(self, targets: Tensor) -> list[Tensor]:
+        """Return the losses that layers add of their own for the last training batch."""
+        return [layer.loss(targets) for layer in self.modules() if isinstance(layer, WithAuxiliaryLoss)]
 
 
 def _encoder(name: str, options: Mapping[str, Any], classes: int, pretrained: bool) -> Any:
-    """A module with a `width`: how many features it gives."""
+    """Build the encoder of this name."""
     if name not in _ENCODERS:
         raise ValueError(f"there is no network {name!r}")
     builder, needs = _ENCODERS[name]
@@ -58,20 +61,24 @@ def _encoder(name: str, options: Mapping[str, Any], classes: int, pretrained: bo
     return pkgutil.resolve_name(f"{__package__}.{builder}")(**{need: known[need] for need in needs}, **options)
 
 
-def save_classifiers(voters: Mapping[str, Classifier]) -> bytes:
-    """Matrices and kernels go in half precision. Vectors do not: a running variance may not fit."""
+def save_classifiers(members: Mapping[str, Classifier]) -> bytes:
+    """Return the members' weights as one safetensors file.
+
+    Matrices and kernels are stored in half precision. Vectors are not, since a running variance may not fit.
+    """
     return safetensors.torch.save(
         {
-            f"{voter}.{name}": (tensor.half() if tensor.ndim > 1 else tensor).cpu().contiguous()
-            for voter, classifier in voters.items()
+            f"{member}.{name}": (tensor.half() if tensor.ndim > 1 else tensor).cpu().contiguous()
+            for member, classifier in members.items()
             for name, tensor in classifier.state_dict().items()
         }
     )
 
 
-def load_classifier(weights: bytes, voter: str, networks: Sequence[Mapping[str, Any]], classes: int) -> Classifier:
+def load_classifier(weights: bytes, member: str, networks: Sequence[Mapping[str, Any]], classes: int) -> Classifier:
+    """Build one member's classifier, with its weights from a checkpoint's safetensors file."""
     classifier = Classifier(networks, classes)
-    prefix = f"{voter}."
+    prefix = f"{member}."
     tensors = safetensors.torch.load(weights)
     classifier.load_state_dict(
         {name.removeprefix(prefix): tensors[name] for name in tensors if name.startswith(prefix)}

@@ -1,1 +1,1 @@
-"""The pipeline, the ok/uncertain decision, and the set of loaded models."""
+"""Turns a picture, a clip or landmarks into a result, with one loaded model. `pipeline` is the place to start."""

@@ -1,4 +1,4 @@
-"""From the voters' logits to probabilities, the hand to read, and whether the answer is sure."""
+"""Turns logits into probabilities, chooses the hand to answer for, and decides whether the answer is sure."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -9,28 +9,37 @@ from signserve.hands import Hand
 from signserve.media.frame import Picture
 from signserve.runtime import Array
 
+# How steeply a hand's prominence falls from the top of the picture to the bottom.
+_HEIGHT_PENALTY = 2.5
+# Added to each hand's probability, so that position decides between two hands that both make no sign.
+_PROBABILITY_FLOOR = 0.05
 
-class Verdict(NamedTuple):
+
+class Decision(NamedTuple):
+    """The probability of each sign, and the threshold above which the best one is `ok`."""
+
     # In the order of the model's signs; what is missing from 1 is the probability of `none`.
     probabilities: Array
     threshold: float
 
     @classmethod
     def unsure(cls, probabilities: Array) -> Self:
-        """For too little evidence, whatever the probabilities say."""
+        """Return a decision that is never sure, for when the evidence is too little."""
         return cls(probabilities, 1)
 
     @property
     def best(self) -> int:
+        """The index of the likeliest sign."""
         return int(self.probabilities.argmax())
 
     @property
     def sure(self) -> bool:
+        """Whether the likeliest sign passes the threshold."""
         return bool(confidence(self.probabilities) > self.threshold)
 
 
 def fuse(logits: Sequence[Array], weights: Sequence[float]) -> Array:
-    """A weighted mean of logits, so that a sign wins only if no voter rules it out."""
+    """Return the weighted mean of the members' logits, so that a sign wins only if no member rules it out."""
     if len(logits) == 1:
         return logits[0]
     fused = sum(each * weight for each, weight in zip(logits, weights, strict=True)) / sum(weights)
@@ -38,6 +47,7 @@ def fuse(logits: Sequence[Array], weights: Sequence[float]) -> Array:
 
 
 def calibrated(logits: Array, temperature: float) -> Array:
+    """Return the softmax of logits at a temperature."""
     scaled = logits.astype(np.float64) / temperature
     exponents = np.exp(scaled - scaled.max(axis=-1, keepdims=True))
     probabilities: Array = exponents / exponents.sum(axis=-1, keepdims=True)
@@ -45,24 +55,26 @@ def calibrated(logits: Array, temperature: float) -> Array:
 
 
 def confidence(signs: Array) -> Array:
-    """The best sign's probability, or 0 where `none`, which holds the remainder, is likelier."""
+    """Return the best sign's probability, or 0 where `none`, which holds the remainder, is likelier."""
     best = signs.max(axis=-1)
     return np.where(best > 1 - signs.sum(axis=-1), best, 0.0)
 
 
 def prominence(picture: Picture, hand: Hand) -> float:
-    """Signers raise the signing hand and hold it towards the camera; the other rests lower."""
-    return hand.palm_length(picture) * float(np.exp(-2.5 * hand.landmarks[:, 1].mean()))
+    """Return a score that is higher for a hand that is raised and near the camera, as the signing hand is."""
+    return hand.palm_length(picture) * float(np.exp(-_HEIGHT_PENALTY * hand.landmarks[:, 1].mean()))
 
 
 def most_prominent_first(picture: Picture, hands: Sequence[Hand]) -> list[Hand]:
+    """Sort hands by their prominence."""
     return sorted(hands, key=lambda hand: -prominence(picture, hand))
 
 
 def signing_first(picture: Picture, hands: Sequence[Hand], signs: Sequence[Array]) -> list[int]:
-    """The hands' indices, by how surely each makes a sign and how it is held."""
+    """Return the hands' indices, ordered by how surely each makes a sign and by its prominence."""
     if len(hands) < 2:
         return list(range(len(hands)))
-    # The floor lets position decide between two hands that both make no sign.
-    scores = [(each.max() + 0.05) * prominence(picture, hand) for hand, each in zip(hands, signs, strict=True)]
+    scores = [
+        (each.max() + _PROBABILITY_FLOOR) * prominence(picture, hand) for hand, each in zip(hands, signs, strict=True)
+    ]
     return sorted(range(len(hands)), key=lambda index: -scores[index])

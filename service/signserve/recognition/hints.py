@@ -1,4 +1,4 @@
-"""What the person in the picture could change to be read better."""
+"""Hints, which tell the person in the picture what to change to be read better."""
 
 from signserve.hands import Hand
 from signserve.media.frame import Frame, Picture
@@ -10,6 +10,7 @@ _DARKEST_HIGHLIGHT = 50
 
 
 def hints_for(picture: Picture, hand: Hand | None) -> list[Hint]:
+    """Return the hints for a picture, and for the hand that was read if there is one."""
     hints: list[Hint] = []
     if hand:
         if hand.size(picture) < max(_SMALLEST_HAND_PIXELS, _SMALLEST_HAND_SHARE * max(picture.width, picture.height)):

@@ -1,19 +1,21 @@
-"""From a reading to the result that callers get."""
+"""Turns a classification into the result that callers get."""
 
 from typing import Any
 
 from signserve.hands import Hand
 from signserve.recognition.hints import hints_for
-from signserve.recognition.model import Model, Reading
+from signserve.recognition.model import Classification, Model
 from signserve.recognition.result import Expected, Media, Options, Status
 from signserve.recognition.stopwatch import Stopwatch
 
 
-def result_fields(model: Model, reading: Reading, media: Media, options: Options, watch: Stopwatch) -> dict[str, Any]:
-    """Plain values where it can: building the result checks them all in one call."""
-    picture, hands, verdict, _ = reading
-    ranked = model.ranking(verdict) if verdict else []
-    status: Status = "ok" if verdict and verdict.sure else "uncertain" if verdict or hands else "no_hand"
+def result_fields(
+    model: Model, classification: Classification, media: Media, options: Options, stopwatch: Stopwatch
+) -> dict[str, Any]:
+    """Return the fields that every result has, mostly as plain values, which Pydantic validates in one call."""
+    picture, hands, decision, _ = classification
+    ranked = model.ranking(decision) if decision else []
+    status: Status = "ok" if decision and decision.sure else "uncertain" if decision or hands else "no_hand"
     return {
         "model": model.identity,
         "status": status,
@@ -23,7 +25,7 @@ def result_fields(model: Model, reading: Reading, media: Media, options: Options
         "hands": [_found(hand, options) for hand in hands],
         "hints": hints_for(picture, hands[0] if hands else None),
         "media": media,
-        "latency_ms": watch.latency(),
+        "latency_ms": stopwatch.latency(),
     }
 
 

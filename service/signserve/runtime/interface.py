@@ -1,4 +1,4 @@
-"""What the rest of the package knows of a runtime."""
+"""The interface that both runtimes implement, which is all that the rest of the package knows of them."""
 
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
@@ -16,23 +16,23 @@ type BatchObserver = Callable[[int], None]
 
 
 class Input(NamedTuple):
-    """One item's shape, without the batch dimension."""
+    """The shape and type of one input of a network, without the batch dimension."""
 
     shape: tuple[int, ...]
     dtype: str
 
     def example(self, batch: int) -> Array:
-        """Seeded noise, for tracing and warming up."""
+        """Return a batch of seeded noise, for tracing and warming up."""
         noise = np.random.default_rng(0).random((batch, *self.shape))
         return (noise * 255 if self.dtype == "uint8" else noise).astype(self.dtype)
 
 
 @dataclass(frozen=True)
-class Blueprint:
-    """How to build a torch module, told without importing torch.
+class ModuleSpec:
+    """A description of how to build a torch module, which can be made without importing torch.
 
-    `builder` names a function as `package.module:function`; it is called with `weights` and `options`.
-    The module takes batches and returns a tensor or a tuple of them.
+    `builder` names a function as `package.module:function`, which is called with `weights` and `options`. The module
+    takes batches, and returns a tensor or a tuple of tensors.
     """
 
     builder: str
@@ -45,29 +45,33 @@ class Blueprint:
     int8_builder: str | None = None
 
     def build(self) -> "nn.Module":
+        """Import the builder, and return its module ready for inference."""
         module: nn.Module = pkgutil.resolve_name(self.builder)(self.weights, **self.options)
         return module.eval().requires_grad_(False)
 
 
 class Runner(Protocol):
-    """One item's inputs to its float32 outputs, with no batch dimension. Any thread may call it."""
+    """A loaded network. Any thread may call it."""
 
     # How it really runs, such as `openvino-bf16` or `cuda-graphs-f16`.
     engine: str
 
-    def __call__(self, *inputs: Array) -> list[Array]: ...
+    def __call__(self, *inputs: Array) -> list[Array]:
+        """Return the float32 outputs for one item's inputs. Neither has a batch dimension."""
 
 
 class Runtime(Protocol):
+    """Loads networks onto one device."""
+
     device: str
     # How many threads it takes to keep the device busy.
     concurrency: int
 
-    def load(self, blueprints: Sequence[Blueprint]) -> list[Runner]:
-        """A warm runner for each blueprint."""
+    def load(self, specs: Sequence[ModuleSpec]) -> list[Runner]:
+        """Return a warmed-up runner for each spec."""
 
-    def prepare(self, blueprints: Sequence[Blueprint]) -> None:
-        """Does at one go whatever would be slower to do for each as it is loaded."""
+    def prepare(self, specs: Sequence[ModuleSpec]) -> None:
+        """Do ahead of `load`, and for all these specs at once, the work that is slower one spec at a time."""
 
     def device_memory(self) -> int | None:
-        """The bytes that this process holds on a GPU."""
+        """Return the bytes that this process holds on a GPU, or None on a CPU."""

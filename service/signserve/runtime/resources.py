@@ -12,6 +12,7 @@ _M_ARENA_MAX = -8
 
 
 def usable_cores(root: Path = Path("/")) -> int:
+    """Return the number of cores that the CPU affinity and the cgroup's quota leave."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for folder in _control_groups(root, "cpu"):
         for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
@@ -23,7 +24,7 @@ def usable_cores(root: Path = Path("/")) -> int:
 
 
 def usable_memory(root: Path = Path("/")) -> float:
-    """In bytes."""
+    """Return the bytes of memory that the machine and the cgroup's limit leave."""
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
     for folder in _control_groups(root, "memory"):
         for name in ("memory.max", "memory.limit_in_bytes"):
@@ -33,13 +34,17 @@ def usable_memory(root: Path = Path("/")) -> float:
 
 
 def limit_heaps(count: int) -> None:
-    """glibc gives each thread a heap, which stays at its largest. Threads that share cores can share those too."""
+    """Limit the number of glibc's malloc arenas.
+
+    By default each thread gets an arena, which stays at its largest size. Threads that share cores can share arenas
+    too.
+    """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, count)
 
 
 def _control_groups(root: Path, controller: str) -> Iterator[Path]:
-    """Ours and each one above it, in either version of cgroups: any of them may set the limit."""
+    """Yield the folder of this process's cgroup and of each above it, since any of them may set a limit."""
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, group = line.split(":", 2)

@@ -1,1 +1,1 @@
-"""Manifests, versions and routing on disk."""
+"""The model store on disk: manifests, weights, versions and routing. `registry` covers what is loaded."""

@@ -1,4 +1,4 @@
-"""One version's folder."""
+"""Reads and verifies the folder of one version."""
 
 import hashlib
 from contextlib import suppress
@@ -17,13 +17,15 @@ CARD_FILE = "README.md"
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A manifest and its weights, in memory."""
+
     manifest: Manifest
     weights: bytes = field(repr=False)
 
 
 @dataclass(frozen=True)
 class StoredVersion:
-    """Its errors name no path, because clients see them."""
+    """The folder of one version of a model. Its errors name no path, because clients see them."""
 
     name: str
     number: int
@@ -34,6 +36,7 @@ class StoredVersion:
         return f"{self.name}:{self.number}"
 
     def read_manifest(self) -> Manifest:
+        """Read and validate the manifest."""
         try:
             return Manifest.model_validate_json(self._read(MANIFEST_FILE))
         except ValidationError as error:
@@ -42,12 +45,14 @@ class StoredVersion:
             ) from None
 
     def read(self) -> Checkpoint:
+        """Read the manifest and the weights, and check the weights' hash."""
         manifest, weights = self.read_manifest(), self._read(WEIGHTS_FILE)
         if hashlib.sha256(weights).hexdigest() != manifest.sha256:
             raise CheckpointError(f"{WEIGHTS_FILE} does not have the SHA-256 in its manifest. Copy the version again.")
         return Checkpoint(manifest, weights)
 
-    def is_whole(self) -> bool:
+    def is_intact(self) -> bool:
+        """Return whether `read` would succeed."""
         with suppress(CheckpointError):
             return bool(self.read())
         return False

@@ -1,4 +1,7 @@
-"""`manifest.json`, format 1. Stores outlive releases: a field may be added, but never change its meaning."""
+"""The schema of `manifest.json`, format 1.
+
+Stores outlive releases, so a field may be added but may never change its name or meaning.
+"""
 
 from typing import Annotated, Literal, Self
 
@@ -16,41 +19,52 @@ Kind = Literal["image", "clip"]
 
 
 class Record(BaseModel):
+    """An immutable part of a stored file."""
+
     model_config = ConfigDict(frozen=True)
 
 
 class NetworkSpec(Record):
+    """The name of an encoder in `signserve.networks.classifier`, and its options."""
+
     name: str
     options: dict[str, JsonValue] = {}
 
 
 class Branch(Record):
+    """A feature, and the network that encodes it."""
+
     name: str = Field(pattern=r"^[A-Za-z0-9_-]+$")
     feature: FeatureSpec
     network: NetworkSpec
-    # Its share of the vote under weighted fusion.
+    # Its weight in the mean of logits, under weighted fusion.
     weight: Positive = 1.0
 
 
-class Voter(Record):
-    """Branches that end in one linear layer, and so give one prediction."""
+class EnsembleMember(Record):
+    """Branches that end in one linear layer, and so give one prediction. A manifest calls it a voter."""
 
     branches: tuple[Branch, ...]
 
     @property
     def name(self) -> str:
+        """The branches' names, joined by `+`."""
         return "+".join(branch.name for branch in self.branches)
 
     @property
     def weight(self) -> float:
+        """This member's weight in the mean of logits."""
         return self.branches[0].weight
 
     @property
     def needs_pixels(self) -> bool:
+        """Whether it needs a picture, or can answer from landmarks alone."""
         return any(branch.feature.needs_pixels for branch in self.branches)
 
 
 class Architecture(Record):
+    """The branches of a model and how they are fused. Manifests and recipes both extend it."""
+
     branches: tuple[Branch, ...] = Field(min_length=1)
     fusion: Fusion = "weighted"
     # The most frames a second that are read of a clip.
@@ -58,27 +72,31 @@ class Architecture(Record):
 
     @property
     def reads(self) -> Kind:
+        """The kind of media that the branches read."""
         return "clip" if isinstance(self.branches[0].feature, ClipFeature) else "image"
 
     @property
     def picture_side(self) -> int:
-        """How large a clip's frames must be kept; 0 if they need not be."""
+        """The size, in pixels, at which a clip's frames must be kept, or 0 if they need not be."""
         features = [branch.feature for branch in self.branches]
         return max((each.picture_side for each in features if isinstance(each, ClipFeature)), default=0)
 
     @property
     def reads_both_hands(self) -> bool:
+        """Whether any branch of an image model reads both hands at once."""
         return any(branch.feature.reads_both_hands for branch in self.branches)
 
     @property
     def averaged_frames(self) -> int:
+        """The number of frames of a held sign over which the features are averaged."""
         return min(branch.feature.averaged_frames for branch in self.branches)
 
     @property
-    def voters(self) -> list[Voter]:
+    def members(self) -> list[EnsembleMember]:
+        """The ensemble: one member for each branch, or a single one for all under concatenation."""
         if self.fusion == "concatenated":
-            return [Voter(branches=self.branches)]
-        return [Voter(branches=(branch,)) for branch in self.branches]
+            return [EnsembleMember(branches=self.branches)]
+        return [EnsembleMember(branches=(branch,)) for branch in self.branches]
 
     @model_validator(mode="after")
     def _check_branches(self) -> Self:
@@ -90,7 +108,7 @@ class Architecture(Record):
 
 
 class Calibration(Record):
-    """For one set of voters: all of them, or those that can answer without a picture."""
+    """The temperature and the `ok` threshold for one set of ensemble members, named in `voters`."""
 
     voters: tuple[str, ...] = Field(min_length=1)
     temperature: Positive
@@ -98,12 +116,14 @@ class Calibration(Record):
 
 
 class GroupScore(Record):
+    """The top-1 accuracy on one group of files."""
+
     top1: Fraction
     samples: int
 
 
 class Accuracy(GroupScore):
-    """A missed hand counts as wrong."""
+    """A version's measured accuracy, and how it was measured. A missed hand counts as wrong."""
 
     unseen_signers: bool
     method: str
@@ -111,7 +131,7 @@ class Accuracy(GroupScore):
 
 
 class Curve(Record):
-    """Means over equal parts of one voter's training, on its own augmented batches."""
+    """One member's loss and accuracy on its own augmented batches, as means over equal parts of its training."""
 
     steps: int
     loss: tuple[float, ...] = Field(min_length=1)
@@ -119,10 +139,12 @@ class Curve(Record):
 
 
 class Manifest(Architecture):
+    """Everything about a version except its weights."""
+
     format: Literal[1]
     kind: Kind = "image"
     labels: tuple[str, ...] = Field(min_length=2)
-    # Best informed first: a request gets the first whose voters all have their input.
+    # Best informed first: a request gets the first whose members all have their input.
     calibrations: tuple[Calibration, ...] = Field(min_length=1)
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
     accuracy: Accuracy | None = None
@@ -130,12 +152,13 @@ class Manifest(Architecture):
 
     @property
     def signs(self) -> list[str]:
+        """The labels that can be returned, which are all but `none`."""
         return [label for label in self.labels if label != NONE_LABEL]
 
     @property
     def landmark_calibration(self) -> Calibration | None:
-        """How it answers when it is sent no picture, if it can."""
-        able = {voter.name for voter in self.voters if not voter.needs_pixels}
+        """The calibration for answering without a picture, or None if the model cannot."""
+        able = {member.name for member in self.members if not member.needs_pixels}
         return next((each for each in self.calibrations if able.issuperset(each.voters)), None)
 
     @model_validator(mode="after")
@@ -144,7 +167,7 @@ class Manifest(Architecture):
             raise ValueError("labels must differ from each other")
         if self.kind != self.reads:
             raise ValueError(f"the kind is {self.kind}, but the branches read {self.reads}s")
-        names = {voter.name for voter in self.voters}
+        names = {member.name for member in self.members}
         if any(not names.issuperset(calibration.voters) for calibration in self.calibrations):
             raise ValueError(f"a calibration may name only the voters {sorted(names)}")
         return self

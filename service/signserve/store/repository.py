@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Self
 
-from signserve.errors import ModelNotFoundError, SetupError
+from signserve.errors import MAX_QUOTED_LENGTH, ModelNotFoundError, SetupError
 from signserve.store.checkpoint import CARD_FILE, MANIFEST_FILE, WEIGHTS_FILE, Checkpoint, StoredVersion
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -19,11 +19,14 @@ _NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
 
 
 class Repository:
+    """Lists and adds versions. A name in the user's store hides the bundled model of that name."""
+
     def __init__(self, store: Path | None) -> None:
         self._store = store or DEFAULT_STORE
 
     @classmethod
     def for_reading(cls, store: Path | None) -> Self:
+        """Return the repository for `store`, which must hold a model if it is named."""
         if store and not _scan(store):
             raise SetupError(
                 f"The model store {store} is missing or empty. It should hold <name>/<version>/{MANIFEST_FILE}."
@@ -31,15 +34,15 @@ class Repository:
         return cls(store)
 
     def models(self) -> dict[str, list[StoredVersion]]:
-        """Each model's versions, lowest first."""
+        """Return each model's versions, lowest first."""
         return dict(sorted((_scan(BUNDLED_STORE) | _scan(self._store)).items()))
 
     def own_versions(self, name: str) -> list[StoredVersion]:
-        """Empty for a model that is only bundled."""
+        """Return a model's versions in the user's store, which are none if it is only bundled."""
         return _scan(self._store).get(name, [])
 
     def check_can_add(self, name: str) -> None:
-        """Asked before training, so that an hour's work does not end with nowhere to go."""
+        """Raise unless `add` could write this name. Call it first, so that no training run is wasted."""
         if not _NAME.fullmatch(name):
             raise SetupError(f"{name!r} cannot name a model. Use up to 64 letters, digits, '-', '_' and '.'.")
         folder = (self._store / name).absolute()
@@ -48,7 +51,7 @@ class Repository:
             raise SetupError(f"Cannot write to {nearest}. Name another store with --model-store.")
 
     def add(self, name: str, checkpoint: Checkpoint, card: str) -> StoredVersion:
-        """Writes the next version whole, or not at all."""
+        """Store a checkpoint as the model's next version, whole or not at all."""
         self.check_can_add(name)
         parent = self._store / name
         parent.mkdir(parents=True, exist_ok=True)
@@ -65,13 +68,20 @@ class Repository:
 
 
 def look_up(models: dict[str, list[StoredVersion]], reference: str) -> tuple[str, StoredVersion | None]:
-    """Reads `name` or `name:version`. The reference is only ever compared, never made into a path."""
+    """Resolve `name` or `name:version` to the name, and the version if one was given.
+
+    The reference comes from clients, so it is only ever compared, and never made into a path.
+    """
     name, colon, number = reference.partition(":")
     if name not in models:
-        raise ModelNotFoundError(f"There is no model {name[:80]!r}. The models are: {', '.join(models)}.")
+        raise ModelNotFoundError(
+            f"There is no model {name[:MAX_QUOTED_LENGTH]!r}. The models are: {', '.join(models)}."
+        )
     versions = {str(version.number): version for version in models[name]}
     if colon and number not in versions:
-        raise ModelNotFoundError(f"{name} has no version {number[:80]!r}. It has: {', '.join(versions)}.")
+        raise ModelNotFoundError(
+            f"{name} has no version {number[:MAX_QUOTED_LENGTH]!r}. It has: {', '.join(versions)}."
+        )
     return name, versions.get(number)
 
 

@@ -1,4 +1,4 @@
-"""`routing.json`: which versions answer a request that names only the model."""
+"""Reads and writes `routing.json`, which says which versions answer a request that names only the model."""
 
 from typing import Annotated
 
@@ -15,11 +15,15 @@ Number = Annotated[int, Field(ge=0)]
 
 
 class Canary(Record):
+    """A version that answers a share of the requests in place of the default."""
+
     version: Number
     share: Fraction
 
 
 class Routing(Record):
+    """The contents of `routing.json`."""
+
     # A misspelt `default` would send all the traffic to the highest version.
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -28,6 +32,7 @@ class Routing(Record):
 
 
 def read_routing(versions: list[StoredVersion]) -> Routing:
+    """Read the routing of the model with these versions. A missing file means the defaults."""
     try:
         return Routing.model_validate_json(versions[0].folder.with_name(ROUTING_FILE).read_text("utf-8-sig"))
     except FileNotFoundError:
@@ -41,6 +46,7 @@ def read_routing(versions: list[StoredVersion]) -> Routing:
 
 
 def routed_version(versions: list[StoredVersion], number: int) -> StoredVersion:
+    """Return the version with a number that `routing.json` names, or raise if there is none."""
     for version in versions:
         if version.number == number:
             return version
@@ -48,7 +54,7 @@ def routed_version(versions: list[StoredVersion], number: int) -> StoredVersion:
 
 
 def default_candidates(versions: list[StoredVersion], routing: Routing) -> list[StoredVersion]:
-    """The version that should answer by default, then the older ones that stand in if it is broken."""
+    """Return the version that should answer by default, then the older ones that stand in if it is broken."""
     if routing.default is not None:
         versions = versions[: versions.index(routed_version(versions, routing.default)) + 1]
     elif routing.canary:
@@ -57,14 +63,14 @@ def default_candidates(versions: list[StoredVersion], routing: Routing) -> list[
 
 
 def promote(versions: list[StoredVersion], chosen: StoredVersion, share: float | None) -> Routing:
-    """Gives `chosen` all the traffic, or else that share beside the present default."""
+    """Route all the traffic to `chosen`, or only `share` of it beside the present default."""
     chosen.read()
     if share is None:
         routing = Routing(default=chosen.number)
     else:
         before = read_routing(versions)
         # With nothing pinned the newest has all the traffic, so it shares with the one before it.
-        others = (each for each in default_candidates(versions, before) if each != chosen and each.is_whole())
+        others = (each for each in default_candidates(versions, before) if each != chosen and each.is_intact())
         if before.default == chosen.number or not (present := next(others, None)):
             raise SetupError(f"{chosen} is the default already. Promote another version first, or leave out --share.")
         routing = Routing(default=present.number, canary=Canary(version=chosen.number, share=share))

@@ -1,1 +1,1 @@
-"""Data sets, augmentation, fitting, calibration and evaluation."""
+"""Trains, calibrates and evaluates models. `trainer` is the place to start."""

@@ -1,11 +1,12 @@
-"""The model card that is stored with each version."""
+"""Writes the model card that is stored with each version."""
 
+from signserve.evaluation.scores import Evaluation
 from signserve.store.manifest import Manifest
-from signserve.training.evaluation import Evaluation
 from signserve.training.recipe import Recipe
 
 
 def model_card(name: str, manifest: Manifest, recipe: Recipe, evaluation: Evaluation, method: str) -> str:
+    """Return a version's card, as Markdown."""
     branches = "\n".join(
         f"| {branch.name} | `{branch.feature.name}` | `{branch.network.options.get('backbone', branch.network.name)}` |"
         for branch in manifest.branches

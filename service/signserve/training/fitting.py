@@ -1,4 +1,4 @@
-"""The one fitting loop."""
+"""The training loop, which fits one classifier."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -18,18 +18,20 @@ from signserve.features import ClipPixels, HandCrop, HandLandmarks, HandsCrop, L
 from signserve.networks.classifier import Classifier
 from signserve.runtime import Array
 from signserve.runtime.layout import to_channels_last
-from signserve.store.manifest import Branch, Curve, Voter
-from signserve.training.augmentation import augment_crops, augment_joints, augment_joints_from_either_side
-from signserve.training.clip_augmentation import augment_clip_pixels, augment_sequences
-from signserve.training.examples import Examples
-from signserve.training.ismail_augmentation import augment_as_ismail
-from signserve.training.pair_augmentation import augment_pairs
+from signserve.store.manifest import Branch, Curve, EnsembleMember
+from signserve.training.augmentation.clips import augment_clip_pixels, augment_sequences
+from signserve.training.augmentation.ismail import augment_as_ismail
+from signserve.training.augmentation.pairs import augment_pairs
+from signserve.training.augmentation.stills import augment_crops, augment_joints, augment_joints_from_either_side
+from signserve.training.data.examples import Examples
 from signserve.training.recipe import Fitting, Recipe
 
-_FEWEST_STEPS = 20
+_MIN_STEPS = 20
 _CURVE_POINTS = 25
+_INFERENCE_BATCH = 32
 
 type Augmentation = Callable[[Tensor], Tensor]
+# What `augment = true` does to each feature. One that is not listed is left as it is.
 _AUGMENTATIONS: dict[type, Augmentation] = {
     HandCrop: augment_crops,
     HandsCrop: augment_crops,
@@ -45,8 +47,8 @@ _NAMED_AUGMENTATIONS: dict[tuple[bool | str, type], Augmentation] = {
 }
 
 
-class Lesson(NamedTuple):
-    """What one classifier is to learn, and how. Its inputs have a row for each of the examples'."""
+class TrainingTask(NamedTuple):
+    """What one classifier is to learn, and how. Its inputs have a row for each row of the examples."""
 
     networks: Sequence[Mapping[str, Any]]
     inputs: Sequence[Array]
@@ -56,38 +58,43 @@ class Lesson(NamedTuple):
 
 
 class Fitted(NamedTuple):
+    """A trained classifier, and its training curve."""
+
     classifier: Classifier
     curve: Curve
 
 
 class Fitter:
+    """Fits classifiers to chosen rows of one set of examples."""
+
     def __init__(self, recipe: Recipe, examples: Examples, device: str) -> None:
         self.recipe = recipe
         self.examples = examples
         self._device = device
 
-    def lesson_of(self, voter: Voter) -> Lesson:
-        fitting = self.recipe.fitting[voter.name]
+    def task_of(self, member: EnsembleMember) -> TrainingTask:
+        """Return the task of training one member of the recipe's ensemble."""
+        fitting = self.recipe.fitting[member.name]
         # A CPU's 3-D convolutions reach NaN in bf16.
         stable = self._device != "cpu" or self.recipe.reads == "image"
-        return Lesson(
-            [branch.network.model_dump() for branch in voter.branches],
-            [self.examples.inputs[branch.name] for branch in voter.branches],
-            [_augmentation(branch, fitting) for branch in voter.branches],
+        return TrainingTask(
+            [branch.network.model_dump() for branch in member.branches],
+            [self.examples.inputs[branch.name] for branch in member.branches],
+            [_augmentation(branch, fitting) for branch in member.branches],
             fitting,
-            in_bf16=voter.needs_pixels and stable and _has_fast_bf16(self._device),
+            in_bf16=member.needs_pixels and stable and _has_fast_bf16(self._device),
         )
 
-    def fit(self, lesson: Lesson, rows: Array, title: str | None = None) -> Fitted:
-        """With a title, it shows its progress."""
-        fitting, examples, device = lesson.fitting, self.examples, self._device
-        steps = max(_FEWEST_STEPS, math.ceil(fitting.epochs * len(rows) / fitting.batch))
+    def fit(self, task: TrainingTask, rows: Array, title: str | None = None) -> Fitted:
+        """Train a new classifier on these rows. With a title, it shows its progress."""
+        fitting, examples, device = task.fitting, self.examples, self._device
+        steps = max(_MIN_STEPS, math.ceil(fitting.epochs * len(rows) / fitting.batch))
         steps = min(steps, fitting.steps or steps)
-        chances = _chances(examples, rows, self.recipe.label_weights)
+        chances = _sampling_weights(examples, rows, self.recipe.label_weights)
         batches = np.random.default_rng(self.recipe.seed).choice(rows, (steps, fitting.batch), p=chances)
 
         torch.manual_seed(self.recipe.seed)
-        classifier = _new_classifier(lesson, len(examples.labels)).to(device).train()
+        classifier = _new_classifier(task, len(examples.labels)).to(device).train()
         optimiser, schedule = _optimiser(classifier, fitting, steps)
 
         history = []
@@ -95,13 +102,13 @@ class Fitter:
         for batch in progress:
             inputs = [
                 augment(torch.from_numpy(features[batch])).to(device)
-                for features, augment in zip(lesson.inputs, lesson.augmentations, strict=True)
+                for features, augment in zip(task.inputs, task.augmentations, strict=True)
             ]
-            with torch.autocast(torch.device(device).type, torch.bfloat16, enabled=lesson.in_bf16):
+            with torch.autocast(torch.device(device).type, torch.bfloat16, enabled=task.in_bf16):
                 logits = classifier(*inputs)
             targets = torch.from_numpy(examples.targets[batch]).to(device)
             loss = functional.cross_entropy(logits.float(), targets, label_smoothing=fitting.label_smoothing)
-            loss = sum(classifier.own_losses(targets), loss)
+            loss = sum(classifier.auxiliary_losses(targets), loss)
             if not loss.isfinite():
                 raise DataError("Training diverged. Lower the learning_rate in the recipe.")
             optimiser.zero_grad()
@@ -116,11 +123,13 @@ class Fitter:
 
     @torch.no_grad()
     def outputs(self, network: nn.Module, inputs: Sequence[Array], rows: Array) -> Array:
+        """Run a network on these rows of its inputs, without augmentation."""
+
         def of_batch(batch: Array) -> Tensor:
             tensors = (torch.from_numpy(each[batch]).to(self._device) for each in inputs)
             return torch.as_tensor(network(*tensors), device="cpu")
 
-        return torch.cat([of_batch(batch) for batch in np.array_split(rows, len(rows) // 32 + 1)]).numpy()
+        return torch.cat([of_batch(batch) for batch in np.array_split(rows, len(rows) // _INFERENCE_BATCH + 1)]).numpy()
 
 
 def _augmentation(branch: Branch, fitting: Fitting) -> Augmentation:
@@ -137,8 +146,11 @@ def _optimiser(classifier: Classifier, fitting: Fitting, steps: int) -> tuple[to
     return adamw, OneCycleLR(adamw, fitting.learning_rate, steps, pct_start=0.1)
 
 
-def _chances(examples: Examples, rows: Array, label_weights: dict[str, float]) -> Array:
-    """Labels are drawn evenly. Within one, a group counts by the root of its size: its files are near-copies."""
+def _sampling_weights(examples: Examples, rows: Array, label_weights: dict[str, float]) -> Array:
+    """Return the probability of drawing each row.
+
+    Labels are drawn evenly. Within a label, a group counts by the root of its size, since its files are near-copies.
+    """
     targets = examples.targets[rows]
     groups = np.unique(examples.groups[rows], return_inverse=True)[1]
     cells = groups * len(examples.labels) + targets
@@ -149,10 +161,10 @@ def _chances(examples: Examples, rows: Array, label_weights: dict[str, float]) -
     return normalised
 
 
-def _new_classifier(lesson: Lesson, classes: int) -> Classifier:
-    fitting = lesson.fitting
+def _new_classifier(task: TrainingTask, classes: int) -> Classifier:
+    fitting = task.fitting
     try:
-        classifier = Classifier(lesson.networks, classes, fitting.pretrained)
+        classifier = Classifier(task.networks, classes, fitting.pretrained)
     except Exception as error:  # The recipe's options, timm and the model hub each fail in their own way.
         raise DataError(
             f"Cannot build the network: {error}. Check the recipe; "

@@ -15,7 +15,7 @@ from torch import Tensor
 from signserve.errors import DataError, describe_fields
 from signserve.features import HandCrop
 from signserve.networks.classifier import Classifier, save_classifiers
-from signserve.networks.imported import Library
+from signserve.networks.encoders.imported import Library
 from signserve.recognition.model import Model
 from signserve.recognition.result import ModelId
 from signserve.runtime import open_runtime
@@ -24,7 +24,7 @@ from signserve.store.checkpoint import Checkpoint, StoredVersion
 from signserve.store.manifest import Branch, Calibration, Fraction, Manifest, NetworkSpec, Positive
 from signserve.store.repository import Repository
 
-_VOTER = "pixels"
+_MEMBER = "pixels"
 # Where training scripts put the weights, beside an optimiser and an epoch.
 _USUAL_KEYS = ("state_dict", "model_state_dict", "model")
 # What DataParallel and torch.compile put before each name.
@@ -46,6 +46,7 @@ class Origin(BaseModel):
 def import_classifier(
     weights_file: Path, labels_file: Path, name: str, options: dict[str, Any], settings: Settings
 ) -> StoredVersion:
+    """Check a state dict against the architecture in `options`, and store it as the next version of `name`."""
     repository = Repository(settings.model_store)
     repository.check_can_add(name)
     labels, tensors = _labels(labels_file), _tensors(weights_file)
@@ -53,12 +54,12 @@ def import_classifier(
         origin = Origin.model_validate(options)
         feature = HandCrop(name="hand-crop-v1", size=origin.size, margin=origin.margin)
         network, classifier = _rebuilt(origin, tensors, len(labels))
-        weights = save_classifiers({_VOTER: classifier})
+        weights = save_classifiers({_MEMBER: classifier})
         manifest = Manifest(
             format=1,
             labels=tuple(labels),
-            branches=(Branch(name=_VOTER, feature=feature, network=network),),
-            calibrations=(Calibration(voters=(_VOTER,), temperature=1, threshold=origin.threshold),),
+            branches=(Branch(name=_MEMBER, feature=feature, network=network),),
+            calibrations=(Calibration(voters=(_MEMBER,), temperature=1, threshold=origin.threshold),),
             sha256=hashlib.sha256(weights).hexdigest(),
         )
     except ValidationError as error:

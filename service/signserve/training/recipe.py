@@ -1,4 +1,4 @@
-"""A recipe: the TOML file that says what to train and how."""
+"""Recipes: the TOML files that say what to train and how."""
 
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -17,6 +17,9 @@ from pydantic import (
 
 from signserve.errors import DataError, describe_fields
 from signserve.store.manifest import Architecture, Fraction, Positive
+
+# No file has this name: it asks for the recipe that suits the data.
+DEFAULT_RECIPE = "default"
 
 _SHIPPED = Path(__file__).with_name("recipes")
 _SEARCHED_NETWORKS = {"genetic": "rule-groups-v1", "atom": "capsule-autoencoder-v1"}
@@ -38,6 +41,8 @@ class _Section(BaseModel):
 
 
 class Fitting(_Section):
+    """How one member of the ensemble is trained: a `[fitting.NAME]` table."""
+
     # Training stops at whichever of these two comes first.
     steps: PositiveInt | None = None
     epochs: Positive
@@ -55,7 +60,7 @@ class Fitting(_Section):
 
 
 class Search(_Section):
-    """Chooses options of the one branch's network, before it is fitted."""
+    """A search that chooses options of the one branch's network before it is fitted: the `[search]` table."""
 
     method: Literal["genetic", "atom"]
     population: int = Field(ge=4)
@@ -66,8 +71,8 @@ class Search(_Section):
     ranges: dict[str, tuple[int | float, int | float]] = {}
 
 
-class Borrowing(_Section):
-    """Pictures of another vocabulary that serve as examples of this one's labels."""
+class AuxiliaryData(_Section):
+    """Another vocabulary's pictures, used as examples of this one's labels: a `[[borrow]]` table."""
 
     # The name of a DATA folder.
     source: str
@@ -81,20 +86,22 @@ class Borrowing(_Section):
     scored: bool = False
     # For a source whose look would give its label away to a network that sees pixels.
     landmarks_only: bool = False
-    # For a clip model: how many made-up clips each file's poses are worth; see `decoys`.
+    # For a clip model: how many synthetic negatives to make for each file; see `augmentation.negatives`.
     decoys: float = Field(0, ge=0, le=100)
-    # Neighbouring files are frames of one movement, so half the decoys are runs of them.
+    # Neighbouring files are frames of one movement, so half the negatives are runs of them.
     in_order: bool = False
 
 
 class Recipe(Architecture, _Section):
+    """An architecture, with how to train and calibrate it. Its fields are the keys of a recipe file."""
+
     description: str = ""
     seed: NonNegativeInt = 0
-    # How many times each file is retaken; see `views` and `clip_views`.
+    # How many augmented views of each file to make; see `augmentation.views` and `augmentation.clip_views`.
     retakes: NonNegativeInt = 4
-    # The clips are grey, and filmed before a dark board: retakes put them in colour, in a room.
+    # The clips are grey, and filmed before a dark board: augmented views put them in colour, in a room.
     replace_board: bool = False
-    # By voter: a branch's name, or under concatenation all their names joined by "+".
+    # By ensemble member: a branch's name, or under concatenation all their names joined by "+".
     fitting: dict[str, Fitting]
     search: Search | None = None
     # Folders that mean what `none` does.
@@ -112,16 +119,16 @@ class Recipe(Architecture, _Section):
 
     # Names of DATA folders that are used only as `borrow` says.
     lenders: tuple[str, ...] = ()
-    borrow: tuple[Borrowing, ...] = ()
+    borrow: tuple[AuxiliaryData, ...] = ()
     # Markdown for the end of the model card: data, credit and limits.
     card: str = ""
 
     @model_validator(mode="after")
     def _check_fitting(self) -> Self:
-        names = [voter.name for voter in self.voters]
+        names = [member.name for member in self.members]
         if set(names) != set(self.fitting):
             raise ValueError(f"[fitting] needs exactly the tables {names}")
-        if self.reads == "image" and any(borrowing.decoys for borrowing in self.borrow):
+        if self.reads == "image" and any(auxiliary.decoys for auxiliary in self.borrow):
             raise ValueError("only a model of clips can learn from decoys")
         for method, network in _SEARCHED_NETWORKS.items():
             if (
@@ -133,11 +140,12 @@ class Recipe(Architecture, _Section):
         return self
 
     def with_options(self, options: Mapping[str, Mapping[str, Any]]) -> Self:
-        """Changes the networks' options, by branch."""
+        """Return this recipe with its networks' options changed, by branch."""
         changes = [{"name": name, "network": {"options": each}} for name, each in options.items()]
-        return self.model_validate(_laid_over(self.model_dump(mode="json"), {"branches": changes}))
+        return self.model_validate(_merged(self.model_dump(mode="json"), {"branches": changes}))
 
     def with_backbones(self, backbones: Sequence[str]) -> Self:
+        """Return this recipe with each of its backbones replaced, in order."""
         names = [branch.name for branch in self.branches if "backbone" in branch.network.options]
         if len(backbones) != len(names):
             raise DataError(f"This recipe takes {len(names)} --backbone, and was given {len(backbones)}.")
@@ -146,10 +154,12 @@ class Recipe(Architecture, _Section):
 
 
 def shipped_recipes() -> dict[str, Path]:
+    """Return the file of each recipe that comes with signserve, by name."""
     return {path.stem: path for path in sorted(_SHIPPED.glob("*.toml"))}
 
 
 def load_recipe(name_or_file: str) -> Recipe:
+    """Read and validate a shipped recipe or a recipe file."""
     try:
         return Recipe.model_validate(_settings_in(name_or_file))
     except ValidationError as error:
@@ -170,15 +180,15 @@ def _settings_in(name_or_file: str) -> dict[str, Any]:
         return own
     if (base := str(own.pop("extends"))) not in shipped:
         raise DataError(f"The recipe {name_or_file} may extend only one of: {', '.join(shipped)}.")
-    merged: dict[str, Any] = _laid_over(_settings_in(base), own)
+    merged: dict[str, Any] = _merged(_settings_in(base), own)
     return merged
 
 
-def _laid_over(base: Any, change: Any, key: str = "") -> Any:
-    """Tables merge, and so do branches of one name. Anything else is replaced."""
+def _merged(base: Any, change: Any, key: str = "") -> Any:
+    """Return `change` laid over `base`. Tables merge, and so do branches of one name. Anything else is replaced."""
     if key == "branches" and base and isinstance(change, list) and all(isinstance(each, dict) for each in change):
         old, new = ({str(branch.get("name")): branch for branch in branches} for branches in (base, change))
-        return list(_laid_over(old, new).values())
+        return list(_merged(old, new).values())
     if isinstance(base, dict) and isinstance(change, dict):
-        return base | {name: _laid_over(base.get(name), value, name) for name, value in change.items()}
+        return base | {name: _merged(base.get(name), value, name) for name, value in change.items()}
     return change

@@ -1,4 +1,4 @@
-"""From folders of pictures or clips to a stored version: fit without each fold, calibrate on them, fit on all."""
+"""Trains a model and stores it: fits without each fold, calibrates on the folds, then fits on everything."""
 
 import hashlib
 import pkgutil
@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from signserve.errors import DataError
+from signserve.evaluation.scores import Evaluation, Outcome
 from signserve.networks.classifier import save_classifiers
 from signserve.recognition.model import Model
 from signserve.recognition.pipeline import Pipeline
@@ -17,48 +18,51 @@ from signserve.recognition.result import ModelId
 from signserve.runtime import Array, open_runtime
 from signserve.settings import Settings
 from signserve.store.checkpoint import Checkpoint, StoredVersion
-from signserve.store.manifest import NONE_LABEL, Accuracy, Calibration, GroupScore, Manifest, Voter
+from signserve.store.manifest import NONE_LABEL, Accuracy, Calibration, EnsembleMember, GroupScore, Manifest
 from signserve.store.repository import Repository
 from signserve.training.calibration import calibrate
 from signserve.training.card import model_card
-from signserve.training.choosing import choose_recipe
-from signserve.training.dataset import Sample, find_by_folder, gather_samples
-from signserve.training.evaluation import Evaluation, Outcome, outcomes_of
-from signserve.training.examples import collect_examples
+from signserve.training.data.dataset import Sample, find_by_folder, gather_samples
+from signserve.training.data.examples import collect_examples
+from signserve.training.data.splits import Split, split_by_group
+from signserve.training.evaluator import outcomes_of
 from signserve.training.fitting import Fitted, Fitter
-from signserve.training.recipe import Recipe, load_recipe
-from signserve.training.splits import Split, split_by_group
+from signserve.training.recipe import DEFAULT_RECIPE, Recipe, load_recipe
+from signserve.training.recipe_choice import choose_recipe
 
 # Imported when a recipe asks for one, so that the other recipes do without its library.
-_SEARCHES = {"genetic": "genetic_search:search_genetically", "atom": "atom_search:search_atoms"}
+_SEARCHES = {"genetic": "search.genetic:search_genetically", "atom": "search.atom:search_atoms"}
 
 
-class Trained(NamedTuple):
+class TrainingResult(NamedTuple):
+    """The version that a training run stored, and its scores."""
+
     version: StoredVersion
     evaluation: Evaluation
+    # How the evaluation was measured, in a few sentences.
     method: str
 
 
-class _Panel(NamedTuple):
-    """All the voters, fitted to the same examples."""
+class _Ensemble(NamedTuple):
+    """All the members, fitted to the same examples."""
 
     # With the options that a search chose.
     recipe: Recipe
-    voters: dict[str, Fitted]
+    members: dict[str, Fitted]
 
 
 def train(
     folders: Sequence[Path],
     name: str,
-    recipe_name: str | None,
+    recipe_name: str,
     backbones: Sequence[str],
     hold_out: Sequence[str],
     settings: Settings,
-) -> Trained:
-    """Without a recipe's name or file, the data decides."""
+) -> TrainingResult:
+    """Train a model on these folders, and store it as the next version of `name`."""
     repository = Repository(settings.model_store)
     repository.check_can_add(name)
-    named = load_recipe(recipe_name) if recipe_name else None
+    named = None if recipe_name == DEFAULT_RECIPE else load_recipe(recipe_name)
     found = find_by_folder(folders)
     pipeline = Pipeline(settings, open_runtime(settings.device, settings.cache_dir))
     recipe = named or load_recipe(choose_recipe([sample for _, own in found for sample in own], pipeline))
@@ -75,12 +79,16 @@ def train(
 
     scored = [(split.held_out, final)] if split.held_out else folds
     evaluation = Evaluation.by_group(
-        [outcome for groups, panel in scored for outcome in run.score(run.checkpoint(panel, calibrations), groups)]
+        [
+            outcome
+            for groups, ensemble in scored
+            for outcome in run.score(run.checkpoint(ensemble, calibrations), groups)
+        ]
     )
     method = _method(split, recipe)
     checkpoint = run.checkpoint(final, calibrations, _accuracy(evaluation, split, method))
     card = model_card(name, checkpoint.manifest, recipe, evaluation, method)
-    return Trained(repository.add(name, checkpoint, card), evaluation, method)
+    return TrainingResult(repository.add(name, checkpoint, card), evaluation, method)
 
 
 class _Run:
@@ -95,42 +103,42 @@ class _Run:
         self._examples = collect_examples(trainable, recipe, pipeline)
         self._fitter = Fitter(recipe, self._examples, pipeline.runtime.device)
 
-    def fit_without(self, groups: list[str], recipe: Recipe, title: str) -> _Panel:
-        """The panel's recipe has no search left to make."""
+    def fit_without(self, groups: list[str], recipe: Recipe, title: str) -> _Ensemble:
+        """Fit every member without these groups. The ensemble's recipe holds the options that a search chose."""
         fitter, usable = self._fitter, ~np.isin(self._examples.groups, groups)
         if not usable.any() or (groups and not len(self._calibration_rows(groups))):
             raise DataError(f"Too few hands were found to train without {', '.join(groups)} and calibrate on it.")
         if search := recipe.search:
-            (voter,) = recipe.voters
-            chosen = self._search(fitter, fitter.lesson_of(voter), np.flatnonzero(usable), search)
-            recipe = recipe.with_options({voter.name: chosen}).model_copy(update={"search": None})
+            (member,) = recipe.members
+            chosen = self._search(fitter, fitter.task_of(member), np.flatnonzero(usable), search)
+            recipe = recipe.with_options({member.name: chosen}).model_copy(update={"search": None})
 
-        def fit(voter: Voter) -> Fitted:
-            rows = np.flatnonzero(usable & ~(self._examples.landmarks_only & voter.needs_pixels))
-            return fitter.fit(fitter.lesson_of(voter), rows, f"{title}: {voter.name}")
+        def fit(member: EnsembleMember) -> Fitted:
+            rows = np.flatnonzero(usable & ~(self._examples.landmarks_only & member.needs_pixels))
+            return fitter.fit(fitter.task_of(member), rows, f"{title}: {member.name}")
 
-        return _Panel(recipe, {voter.name: fit(voter) for voter in recipe.voters})
+        return _Ensemble(recipe, {member.name: fit(member) for member in recipe.members})
 
-    def calibrate(self, folds: list[tuple[list[str], _Panel]]) -> list[Calibration]:
+    def calibrate(self, folds: list[tuple[list[str], _Ensemble]]) -> list[Calibration]:
         fitter = self._fitter
-        held = [(self._calibration_rows(groups), panel.voters) for groups, panel in folds]
+        held = [(self._calibration_rows(groups), ensemble.members) for groups, ensemble in folds]
         logits = {
-            voter.name: np.concatenate(
+            member.name: np.concatenate(
                 [
-                    fitter.outputs(each[voter.name].classifier, fitter.lesson_of(voter).inputs, rows)
+                    fitter.outputs(each[member.name].classifier, fitter.task_of(member).inputs, rows)
                     for rows, each in held
                 ]
             )
-            for voter in self._recipe.voters
+            for member in self._recipe.members
         }
         targets = np.concatenate([self._examples.targets[rows] for rows, _ in held])
-        return calibrate(self._recipe, logits, targets, self._examples.labels, self._split.calibrates_on_strangers)
+        return calibrate(self._recipe, logits, targets, self._examples.labels, self._split.calibrates_on_unseen_signers)
 
     def checkpoint(
-        self, panel: _Panel, calibrations: list[Calibration], accuracy: Accuracy | None = None
+        self, ensemble: _Ensemble, calibrations: list[Calibration], accuracy: Accuracy | None = None
     ) -> Checkpoint:
-        recipe, voters = panel
-        weights = save_classifiers({name: fitted.classifier for name, fitted in voters.items()})
+        recipe, members = ensemble
+        weights = save_classifiers({name: fitted.classifier for name, fitted in members.items()})
         manifest = Manifest(
             format=1,
             kind=recipe.reads,
@@ -141,7 +149,7 @@ class _Run:
             calibrations=tuple(calibrations),
             sha256=hashlib.sha256(weights).hexdigest(),
             accuracy=accuracy,
-            curves={name: fitted.curve for name, fitted in voters.items()},
+            curves={name: fitted.curve for name, fitted in members.items()},
         )
         return Checkpoint(manifest, weights)
 
@@ -158,7 +166,7 @@ class _Run:
     def _calibration_rows(self, groups: list[str]) -> Array:
         examples = self._examples
         scored = ~np.isin(np.array(examples.labels)[examples.targets], self._recipe.unscored)
-        return np.flatnonzero(np.isin(examples.groups, groups) & ~examples.retaken & scored)
+        return np.flatnonzero(np.isin(examples.groups, groups) & ~examples.augmented & scored)
 
 
 def _method(split: Split, recipe: Recipe) -> str:

@@ -1,0 +1,1 @@
+"""The server's logs and Prometheus metrics."""

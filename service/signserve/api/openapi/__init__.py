@@ -1,0 +1,1 @@
+"""The parts of the OpenAPI document that FastAPI cannot derive from the routes."""

@@ -1,0 +1,1 @@
+"""Runs the application under uvicorn, in one process or several."""

@@ -1,0 +1,1 @@
+"""Follows the hands through a video, and keeps the frames in which they sign."""

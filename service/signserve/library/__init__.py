@@ -1,0 +1,1 @@
+"""The Python API, which `signserve` exports and the command line calls."""

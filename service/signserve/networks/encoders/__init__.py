@@ -1,0 +1,1 @@
+"""Our own encoders, and the wrappers that make timm's and torchvision's networks into encoders."""

@@ -1,0 +1,1 @@
+"""Published networks, one paper to a module."""

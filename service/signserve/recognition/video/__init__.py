@@ -1,0 +1,1 @@
+"""Reads clips and live streams, as fingerspelling or as whole signs."""

@@ -1,0 +1,1 @@
+"""The GPU runtime: runs torch modules as CUDA graphs, in dynamic batches."""

@@ -1,0 +1,69 @@
+"""The cache of modules converted for OpenVINO. A child process fills it, so torch stays out of ours."""
+
+import hashlib
+import logging
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from filelock import FileLock
+
+from signserve.cache import source_digest, unwritable_cache
+from signserve.errors import CheckpointError
+from signserve.runtime.interface import ModuleSpec
+
+log = logging.getLogger(__name__)
+
+_CONVERTER = "signserve.runtime.openvino.converter"
+
+
+def converted(specs: Sequence[ModuleSpec], cache_dir: Path) -> list[Path]:
+    """Return the path of each spec's OpenVINO model, converting those that are not yet cached."""
+    folders = [cache_dir / _key(spec) for spec in specs]
+    missing = {folder: each for folder, each in zip(folders, specs, strict=True) if not folder.exists()}
+    if missing:
+        log.info("Converting %d network(s) for this CPU; the result is cached", len(missing))
+        try:
+            cache_dir.mkdir(parents=True, exist_ok=True)
+            # Every worker sees a new version at once. One converts it, and the others find it done.
+            with FileLock(cache_dir / ".lock"):
+                if missing := {folder: each for folder, each in missing.items() if not folder.exists()}:
+                    _convert(missing, cache_dir)
+        except OSError as error:
+            raise unwritable_cache(error) from None
+    return [folder / "model.xml" for folder in folders]
+
+
+def _convert(jobs: dict[Path, ModuleSpec], cache_dir: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=cache_dir.absolute(), prefix=".") as scratch:
+        drafts = {Path(scratch, folder.name): spec for folder, spec in jobs.items()}
+        child = subprocess.run(
+            [sys.executable, "-P", "-m", _CONVERTER],
+            input=pickle.dumps(drafts),
+            capture_output=True,
+            # torch.export makes folders under TMPDIR, and the cache is the only place we may write.
+            env={**os.environ, "TMPDIR": scratch, "PYTHONPATH": os.pathsep.join(sys.path)},
+        )
+        if child.returncode:
+            last_line = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise CheckpointError(f"The network cannot be converted: {last_line or child.returncode}")
+        for draft, folder in zip(drafts, jobs, strict=True):
+            draft.rename(folder)
+
+
+def _key(spec: ModuleSpec) -> str:
+    """Return a hash of all that shapes a conversion. The precision is left out, since it is chosen when compiling."""
+    module = spec.builder.partition(":")[0]
+    code = source_digest(module.rpartition(".")[0] or module, _CONVERTER)
+    return hashlib.sha256(spec.weights + f"{spec}{code}{_library_versions()}".encode()).hexdigest()[:32]
+
+
+@cache
+def _library_versions() -> list[str]:
+    return [version(library) for library in ("openvino", "torch", "timm")]

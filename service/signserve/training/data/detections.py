@@ -1,0 +1,84 @@
+"""Runs the serving pipeline's decoder and detector over a data set, and caches the hands."""
+
+import hashlib
+import io
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from signserve.cache import source_digest, unwritable_cache, write_atomically
+from signserve.errors import SignserveError
+from signserve.hands import Hand
+from signserve.media.frame import Frame
+from signserve.media.image import decode_still
+from signserve.recognition.pipeline import Pipeline
+from signserve.training.augmentation.views import augmented_view
+from signserve.training.data.dataset import Sample
+from signserve.training.data.progress import parallel_map, warn_no_hand, warn_once
+from signserve.training.recipe import Recipe
+
+
+class View(NamedTuple):
+    """A picture, as it is or augmented, and the hands that were found in it."""
+
+    frame: Frame
+    hands: list[Hand]
+
+
+class Detections:
+    """Finds the hands in a data set's pictures, with a cache keyed by content and by the detector's code."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        settings = pipeline.settings
+        code = source_digest("signserve.media", "signserve.hands", "signserve.training.augmentation.views")
+        search = "shortcuts" if settings.shortcuts else "full"
+        self._folder = settings.cache_dir / "detections" / f"{search}-{code[:16]}"
+
+    def map[Answer](
+        self,
+        use: Callable[[Sample, list[View]], Answer],
+        samples: Sequence[Sample],
+        title: str,
+        augment_by: Recipe | None = None,
+    ) -> Iterator[Answer]:
+        """Yield `use(sample, views)` for each sample, in order.
+
+        The first view is the picture as it is. With `augment_by`, that recipe's augmented views follow.
+        """
+        count, seed = (augment_by.retakes, augment_by.seed) if augment_by else (0, 0)
+        return parallel_map(lambda each: use(each, self._views(each, count, seed)), samples, title, self._pipeline)
+
+    def _views(self, sample: Sample, count: int, seed: int) -> list[View]:
+        """Return a sample's views, or none if its file cannot be read."""
+        rotate = sample.auxiliary.rotate if sample.auxiliary else 0
+        try:
+            content = sample.path.read_bytes()
+            frame = decode_still(content, self._pipeline.settings.max_pixels).rotated(rotate)
+        except (OSError, SignserveError) as error:
+            warn_once(f"Skipping {sample.path}: {error}")
+            return []
+        # Seeded by content, so that adding or renaming files leaves the other pictures' views cached.
+        identity = hashlib.sha256(content).digest()
+        frames = [frame] + [
+            augmented_view(frame, np.random.default_rng([*identity, seed, number]), mirror=number % 2 == 0)
+            for number in range(count)
+        ]
+        keys = [f"{identity.hex()[:32]}-{rotate}-{seed if number else 0}-{number}" for number in range(len(frames))]
+        views = [View(each, self._hands(each, key)) for each, key in zip(frames, keys, strict=True)]
+        if not views[0].hands:
+            warn_no_hand(sample)
+        return views
+
+    def _hands(self, frame: Frame, key: str) -> list[Hand]:
+        path = self._folder / key[:2] / f"{key}.npy"
+        if not path.exists():
+            found = self._pipeline.detector.detect(frame)
+            rows = [[hand.score, hand.is_right, *hand.landmarks.ravel()] for hand in found]
+            np.save(buffer := io.BytesIO(), np.array(rows, np.float32))
+            try:
+                write_atomically(path, buffer.getvalue())
+            except OSError as error:
+                raise unwritable_cache(error) from None
+        return [Hand(row[2:].reshape(21, 3), float(row[0]), bool(row[1])) for row in np.load(path)]

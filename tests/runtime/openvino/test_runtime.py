@@ -1,0 +1,39 @@
+import pytest
+
+from signserve import SignserveError
+from signserve.runtime import open_runtime
+from tests.runtime.modules import assert_matches_torch, items, spec
+
+
+def test_any_module_runs_and_is_converted_once(tmp_path, caplog):
+    caplog.set_level("INFO", "signserve")
+    specs = [spec(), spec(b"2", full_precision=True)]
+    for _ in range(2):
+        fast, exact = open_runtime("cpu", tmp_path).load(specs)
+        assert exact.engine == "openvino-f32"
+        for item in items(3):
+            assert_matches_torch(fast(*item), item, 2e-2)
+            assert_matches_torch(exact(*item), item, 1e-5, b"2")
+    assert caplog.text.count("Converting") == 1
+
+    for compiled in tmp_path.rglob("*.blob"):
+        compiled.write_bytes(compiled.read_bytes()[:999])
+    (mended,) = open_runtime("cpu", tmp_path).load(specs[1:])
+    assert_matches_torch(mended(*item), item, 1e-5, b"2")
+
+    for file in [*tmp_path.rglob("*.blob"), *tmp_path.rglob("*.xml")]:
+        file.write_text("cut off by a power failure")
+    with pytest.raises(SignserveError, match="Delete openvino/"):
+        open_runtime("cpu", tmp_path).load(specs)
+
+
+def test_a_failed_conversion_names_the_cause_and_caches_nothing(tmp_path):
+    with pytest.raises(SignserveError, match="invalid literal"):
+        open_runtime("cpu", tmp_path).load([spec(b"not a seed")])
+    assert not list((tmp_path / "openvino").glob("*/"))
+
+
+def test_a_cache_that_cannot_be_written_is_named(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(SignserveError, match="--cache-dir"):
+        open_runtime("cpu", tmp_path / "file").load([spec()])
