@@ -30,6 +30,7 @@ def signserve(*arguments, env=None, check=True, **options):
     )
     assert not check or done.returncode == 0, done.stderr
     assert "Traceback" not in done.stderr, done.stderr
+    assert "leaked" not in done.stderr, done.stderr
     return done
 
 

@@ -1,7 +1,5 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
-import atexit
-import gc
 import logging
 import sys
 from typing import Annotated
@@ -48,8 +46,6 @@ def overview(
 
 def main() -> None:
     """Run the command line, and turn an expected error into one line and the exit status 1."""
-    # Python's last collection would spend a fifth of a second on memory that is about to go anyway.
-    atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("signserve").setLevel(logging.INFO)
     try:
