@@ -3,6 +3,8 @@
 import hashlib
 import importlib.util
 import uuid
+import zlib
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -23,6 +25,28 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_checksum(path: Path, content: bytes) -> None:
+    """Record beside a file the checksum of the content that it should have, for `read_verified`."""
+    write_atomically(_checksum_file(path), _checksum(content))
+
+
+def read_verified(path: Path) -> bytes | None:
+    """Return a file's content, or None if it is missing or does not have its recorded checksum."""
+    with suppress(OSError):
+        if _checksum(content := path.read_bytes()) == _checksum_file(path).read_bytes():
+            return content
+    return None
+
+
+def _checksum(content: bytes) -> bytes:
+    # It guards against accidents only, and every start reads each network through it.
+    return b"%08x" % zlib.crc32(content)
+
+
+def _checksum_file(path: Path) -> Path:
+    return path.with_name(f"{path.name}.crc32")
 
 
 @cache

@@ -2,6 +2,7 @@ import pytest
 
 from signserve import SignserveError
 from signserve.runtime import open_runtime
+from signserve.runtime.openvino import conversions
 from tests.runtime.modules import assert_matches_torch, items, spec
 
 
@@ -16,15 +17,21 @@ def test_any_module_runs_and_is_converted_once(tmp_path, caplog):
             assert_matches_torch(exact(*item), item, 1e-5, b"2")
     assert caplog.text.count("Converting") == 1
 
-    for compiled in tmp_path.rglob("*.blob"):
-        compiled.write_bytes(compiled.read_bytes()[:999])
-    (mended,) = open_runtime("cpu", tmp_path).load(specs[1:])
-    assert_matches_torch(mended(*item), item, 1e-5, b"2")
+    # Only damaged conversions need converting again.
+    for patterns, converted in [(["*.blob"], 1), (["*.blob", "*.bin"], 2)]:
+        for file in [file for pattern in patterns for file in tmp_path.rglob(pattern)]:
+            content = file.read_bytes()
+            file.write_bytes(content[:200] + b"?" * 64 + content[264:])
+        (mended,) = open_runtime("cpu", tmp_path).load(specs[1:])
+        assert_matches_torch(mended(*item), item, 1e-5, b"2")
+        assert caplog.text.count("Converting") == converted
 
-    for file in [*tmp_path.rglob("*.blob"), *tmp_path.rglob("*.xml")]:
-        file.write_text("cut off by a power failure")
-    with pytest.raises(SignserveError, match="Delete openvino/"):
-        open_runtime("cpu", tmp_path).load(specs)
+
+def test_a_conversion_that_hangs_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr(conversions, "_MAX_SECONDS_PER_NETWORK", 0)
+    with pytest.raises(SignserveError, match="stopped after"):
+        open_runtime("cpu", tmp_path).load([spec()])
+    assert not list((tmp_path / "openvino").glob("*/"))
 
 
 def test_a_failed_conversion_names_the_cause_and_caches_nothing(tmp_path):

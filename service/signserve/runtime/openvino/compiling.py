@@ -7,7 +7,7 @@ from typing import Any
 
 import cv2
 
-from signserve.cache import write_atomically
+from signserve.cache import read_verified, write_atomically, write_checksum
 
 
 def compile_cached(core: Any, path: Path, config: dict[str, Any]) -> Any:
@@ -19,10 +19,13 @@ def compile_cached(core: Any, path: Path, config: dict[str, Any]) -> Any:
     processor = [core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
     key = hashlib.sha256(f"{processor}{cv2.getCPUFeaturesLine()}{config}".encode()).hexdigest()[:16]
     kept = path.with_name(f"{key}.blob")
-    with suppress(OSError, RuntimeError):
-        return core.import_model(kept.read_bytes(), "CPU", config)
+    # OpenVINO imports a network whose weights are damaged without complaint.
+    if blob := read_verified(kept):
+        with suppress(RuntimeError):
+            return core.import_model(blob, "CPU", config)
     compiled = core.compile_model(path, "CPU", config)
     # A cache that is read-only costs only time.
     with suppress(OSError):
-        write_atomically(kept, compiled.export_model().getvalue())
+        write_atomically(kept, blob := compiled.export_model().getvalue())
+        write_checksum(kept, blob)
     return compiled

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,26 +15,29 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from signserve.cache import source_digest, unwritable_cache
+from signserve.cache import read_verified, source_digest, unwritable_cache, write_checksum
 from signserve.errors import CheckpointError
 from signserve.runtime.interface import ModuleSpec
 
 log = logging.getLogger(__name__)
 
 _CONVERTER = "signserve.runtime.openvino.converter"
+_FILES = ("model.xml", "model.bin")
+# Many times what the largest backbone takes. Every worker waits for the lock that a conversion holds.
+_MAX_SECONDS_PER_NETWORK = 600
 
 
 def converted(specs: Sequence[ModuleSpec], cache_dir: Path) -> list[Path]:
-    """Return the path of each spec's OpenVINO model, converting those that are not yet cached."""
+    """Return the path of each spec's OpenVINO model, converting those that are not cached or are damaged."""
     folders = [cache_dir / _key(spec) for spec in specs]
-    missing = {folder: each for folder, each in zip(folders, specs, strict=True) if not folder.exists()}
+    missing = {folder: each for folder, each in zip(folders, specs, strict=True) if not _is_intact(folder)}
     if missing:
         log.info("Converting %d network(s) for this CPU; the result is cached", len(missing))
         try:
             cache_dir.mkdir(parents=True, exist_ok=True)
             # Every worker sees a new version at once. One converts it, and the others find it done.
             with FileLock(cache_dir / ".lock"):
-                if missing := {folder: each for folder, each in missing.items() if not folder.exists()}:
+                if missing := {folder: each for folder, each in missing.items() if not _is_intact(folder)}:
                     _convert(missing, cache_dir)
         except OSError as error:
             raise unwritable_cache(error) from None
@@ -43,18 +47,29 @@ def converted(specs: Sequence[ModuleSpec], cache_dir: Path) -> list[Path]:
 def _convert(jobs: dict[Path, ModuleSpec], cache_dir: Path) -> None:
     with tempfile.TemporaryDirectory(dir=cache_dir.absolute(), prefix=".") as scratch:
         drafts = {Path(scratch, folder.name): spec for folder, spec in jobs.items()}
-        child = subprocess.run(
-            [sys.executable, "-P", "-m", _CONVERTER],
-            input=pickle.dumps(drafts),
-            capture_output=True,
-            # torch.export makes folders under TMPDIR, and the cache is the only place we may write.
-            env={**os.environ, "TMPDIR": scratch, "PYTHONPATH": os.pathsep.join(sys.path)},
-        )
+        try:
+            child = subprocess.run(
+                [sys.executable, "-P", "-m", _CONVERTER],
+                input=pickle.dumps(drafts),
+                capture_output=True,
+                timeout=_MAX_SECONDS_PER_NETWORK * len(jobs),
+                # torch.export makes folders under TMPDIR, and the cache is the only place we may write.
+                env={**os.environ, "TMPDIR": scratch, "PYTHONPATH": os.pathsep.join(sys.path)},
+            )
+        except subprocess.TimeoutExpired as error:
+            raise CheckpointError(f"The network's conversion was stopped after {error.timeout:g} seconds.") from None
         if child.returncode:
             last_line = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise CheckpointError(f"The network cannot be converted: {last_line or child.returncode}")
         for draft, folder in zip(drafts, jobs, strict=True):
+            for name in _FILES:
+                write_checksum(draft / name, (draft / name).read_bytes())
+            shutil.rmtree(folder, ignore_errors=True)
             draft.rename(folder)
+
+
+def _is_intact(folder: Path) -> bool:
+    return all(read_verified(folder / name) is not None for name in _FILES)
 
 
 def _key(spec: ModuleSpec) -> str:
