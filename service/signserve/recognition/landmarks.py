@@ -47,6 +47,11 @@ class ClientHand(BaseModel):
     handedness: Annotated[Literal["left", "right"] | None, BeforeValidator(_lower_case)] = None
     score: float = Field(1.0, ge=0, le=1)
 
+    @property
+    def is_placeholder(self) -> bool:
+        """Whether every coordinate is 0, which is how many clients say that a hand is out of view."""
+        return not any(map(any, self.landmarks))
+
     def upright(self, picture: Picture, degrees_clockwise: int) -> Hand:
         """Check the landmarks, and return them as a hand in the rotated picture."""
         _check_plausible(self.landmarks)
@@ -69,7 +74,7 @@ class LandmarksBody(BaseModel):
         """Return the picture's size and its hands, rotated by a multiple of 90 degrees."""
         sent = Picture(self.width, self.height)
         turned = Picture(self.height, self.width) if degrees_clockwise % 180 else sent
-        return turned, [hand.upright(sent, degrees_clockwise) for hand in self.hands]
+        return turned, [hand.upright(sent, degrees_clockwise) for hand in self.hands if not hand.is_placeholder]
 
 
 def _check_plausible(landmarks: list[Point]) -> None:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.answers import assert_problem
+from tests.support.answers import answer, assert_problem
 from tests.support.processes import eventually, logged
 from tests.support.sockets import begin_post, finish
 
@@ -53,6 +53,13 @@ def test_each_of_a_burst_gets_its_own_answer_and_its_own_line(server, points):
 
 def test_no_landmarks_is_no_hand(predict):
     assert predict(json={"hands": [], "width": 640, "height": 480})["status"] == "no_hand"
+
+
+def test_a_hand_of_zeros_is_no_hand(predict, points):
+    absent, both = body(points * 0), body(points)
+    both["hands"] = absent["hands"] + both["hands"]
+    assert answer(predict(json=both)) == answer(predict(json=body(points)))
+    assert predict(json=absent)["status"] == "no_hand"
 
 
 @given(scale=st.floats(0.2, 1), shift=st.floats(0, 0.3), mirror=st.booleans(), width=st.integers(480, 1280))

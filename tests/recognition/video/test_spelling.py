@@ -1,8 +1,11 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from signserve import Recognizer
 from tests.support.filming import frame, held, moving
 
 BOUNCE = moving("L", (0, 0.03), (0, 0.1), 0.2) + moving("L", (0, 0.1), (0, 0.03), 0.2)
@@ -66,3 +69,12 @@ def test_any_words_at_any_rate(recognizer, words, fps):
             script += [(None, 0.4)] * (before == letter) + [(letter, 0.45)]
         script.append((None, 1))
     assert recognizer.predict(np.array(held(*script, fps=fps)), fps=fps).text == " ".join(words)
+
+
+def test_labels_that_are_words_get_spaces_between_them(store):
+    path = store("words", 1) / "manifest.json"
+    manifest = json.loads(path.read_text())
+    manifest["labels"] = [each if each == "none" else f"sign-{each}" for each in manifest["labels"]]
+    path.write_text(json.dumps(manifest))
+    frames = held(("L", 0.5), ("B", 0.5), (None, 1), ("V", 0.5))
+    assert Recognizer("words", model_store=store.path).predict(frames).text == "sign-L sign-B sign-V"

@@ -1,10 +1,14 @@
 """The text that a clip or a stream spells or signs."""
 
 from dataclasses import dataclass
+from statistics import median
 
 from signserve.recognition.decision import Decision
 from signserve.recognition.model import Classification
 from signserve.recognition.result import Segment
+
+# In characters, as Arabic's lam-alif has. A vocabulary of mostly longer labels is words, which get spaces between them.
+_LONGEST_LETTER = 2
 
 
 @dataclass
@@ -23,13 +27,14 @@ class Transcript:
 
     def __init__(self, signs: list[str]) -> None:
         self._signs = signs
+        self._are_words = median(map(len, signs)) > _LONGEST_LETTER
         self.text = ""
         self._space_due = False
 
     def write(self, sign: Sign) -> Sign:
         """Append a sign's label to the text, and return the sign."""
         self.text += " " * self._space_due + self._signs[sign.decision.best]
-        self._space_due = False
+        self._space_due = self._are_words
         return sign
 
     def end_word(self) -> None:
