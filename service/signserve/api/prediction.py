@@ -41,22 +41,22 @@ class _Job(NamedTuple):
 class PredictionRequest:
     """One request's model, options and body."""
 
-    def __init__(self, request: Request, reference: str | None, transport: Transport) -> None:
+    def __init__(self, request: Request, model_reference: str | None, transport: Transport) -> None:
         self.service: Service = service_of(request)
-        self._request, self._reference, self._transport = request, reference, transport
-        # Without a reference, the model is the default for the kind of media, once that is known.
+        self._request, self._model_reference, self._transport = request, model_reference, transport
+        # If none is named, the model is the default for the kind of media, once that is known.
         self.model: Model | None = None
         self.options = DEFAULT_OPTIONS
         self.body = b""
 
     @classmethod
     @asynccontextmanager
-    async def accept(cls, request: Request, reference: str | None, transport: Transport) -> AsyncIterator[Self]:
+    async def accept(cls, request: Request, model_reference: str | None, transport: Transport) -> AsyncIterator[Self]:
         """Check all that can be checked without the body, then read it. Errors are counted until the block ends."""
-        self = cls(request, reference, transport)
+        self = cls(request, model_reference, transport)
         try:
             await self.service.wait_until_ready()
-            self.model = None if reference is None else await self.service.model(reference)
+            self.model = None if model_reference is None else await self.service.model(model_reference)
             if request.scope["query_string"]:
                 self.options = Options.parse(dict(request.query_params))
             if self.model:
@@ -78,7 +78,7 @@ class PredictionRequest:
             # Classifying landmarks takes less time than handing them to a thread.
             return self._counted(job.run())
         async with cancel_on_disconnect(self._request):
-            return await self._queue(job, may_refuse=True)
+            return await self._queue(job, refuse_if_full=True)
 
     async def predict_each(self, parse: Parser, items: Sequence[Any]) -> list[Result | Exception]:
         """Return the result or the error for each item of a batch, running only a few at once to let others in."""
@@ -91,7 +91,7 @@ class PredictionRequest:
                 try:
                     job = await self._prepare(parse, item)
                     # A batch that was let in is answered whole, except for clips, which take too long for that.
-                    return await self._queue(job, may_refuse=job.kind == "clip" or len(items) == 1)
+                    return await self._queue(job, refuse_if_full=job.kind == "clip" or len(items) == 1)
                 except Exception as error:
                     return error
 
@@ -101,7 +101,7 @@ class PredictionRequest:
     def count_error(self, code: str) -> None:
         """Count an error against the model, or against the default for images if none has been chosen yet."""
         model, registry = self.model, self.service.registry
-        if not model and self._reference is None:
+        if not model and self._model_reference is None:
             with suppress(SignserveError):
                 model = registry.loaded(registry.defaults["image"])
         identity = model.identity if model else None
@@ -116,8 +116,10 @@ class PredictionRequest:
         run = partial(service.pipeline.predict, self.model, source, self.options, stopwatch)
         return _Job(run, stopwatch, kind, isinstance(source, LandmarksBody))
 
-    async def _queue(self, job: _Job, may_refuse: bool) -> Result:
-        return self._counted(await self.service.executors[job.kind].run(job.run, job.stopwatch, may_refuse=may_refuse))
+    async def _queue(self, job: _Job, refuse_if_full: bool) -> Result:
+        return self._counted(
+            await self.service.executors[job.kind].run(job.run, job.stopwatch, refuse_if_full=refuse_if_full)
+        )
 
     def _counted(self, result: Result) -> Result:
         context = current_request.get()

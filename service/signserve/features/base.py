@@ -11,7 +11,9 @@ from signserve.runtime import Input
 class Feature(BaseModel):
     """A feature's options, as a recipe or a manifest gives them, and the code that computes it.
 
-    A subclass has a `name` field of one literal value, sets `needs_pixels`, and defines `input` and `extract`.
+    A subclass has a `name` field of one literal value, sets `needs_pixels`, and defines `input` and `extract`. An image
+    feature's is `extract(picture, hands) -> Array`. A clip feature's is `extract(sequence) -> list[Array]`, with an
+    array for each window, and it also has a `picture_side`.
     """
 
     # An option that was ignored would give a stored model another input than it was trained on.

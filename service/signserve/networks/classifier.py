@@ -11,7 +11,8 @@ from torch.nn import functional
 
 from signserve.networks.auxiliary_loss import WithAuxiliaryLoss
 
-# Every network that a recipe may name: its class, and the arguments that it needs besides the recipe's options.
+# Every network that a recipe may name: its class, and which of `classes` and `pretrained` it is built with.
+# The recipe's `options` are its other arguments.
 # Each class is an encoder: it turns a batch of one feature into vectors, whose length is its `width`.
 # They are imported on use, since timm and torchvision take longer to import than a small network does to convert.
 _ENCODERS = {

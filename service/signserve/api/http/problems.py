@@ -5,13 +5,14 @@ from http import HTTPStatus
 from typing import Self
 
 from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
 from signserve.api.http.paths import is_v2
 from signserve.api.observability.logs import current_request
-from signserve.errors import SignserveError
+from signserve.errors import InvalidRequestError, SignserveError, describe_fields
 
 log = logging.getLogger(__name__)
 
@@ -59,9 +60,11 @@ def answer_errors_as_problems(app: FastAPI) -> None:
     """Make an application answer signserve's errors and its own with `error_response`."""
 
     async def respond(request: Request, error: Exception) -> Response:
+        if isinstance(error, RequestValidationError):
+            error = InvalidRequestError(f"{describe_fields(error.errors())}.")
         return error_response(request.scope, error)
 
-    for kind in (SignserveError, HTTPException):
+    for kind in (SignserveError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, respond)
 
 

@@ -48,16 +48,16 @@ class BoundedExecutor:
             self._refused_s = perf_counter()
             raise self._overloaded()
 
-    async def run[Answer](self, work: Callable[[], Answer], stopwatch: Stopwatch, *, may_refuse: bool) -> Answer:
+    async def run[Answer](self, work: Callable[[], Answer], stopwatch: Stopwatch, *, refuse_if_full: bool) -> Answer:
         """Run `work` on a thread. Cancelling takes it out of the queue, or stops it at `stopwatch`'s next lap."""
-        if may_refuse:
+        if refuse_if_full:
             self.check_room()
         queued = perf_counter()
 
         def timed() -> Answer:
             self._depth.dec()
             started = perf_counter()
-            if may_refuse and self._refused_s > queued and started - queued > _STALE * self._max_wait_s:
+            if refuse_if_full and self._refused_s > queued and started - queued > _STALE * self._max_wait_s:
                 raise self._overloaded()
             try:
                 stopwatch.lap("queue")

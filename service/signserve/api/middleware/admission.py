@@ -11,7 +11,7 @@ from signserve.api.limits.throttle import OverloadThrottle
 from signserve.api.service import Service
 from signserve.errors import OverloadedError, SignserveError
 
-# Every other route, present or future, needs a key if the server has any.
+# Every POST, and every other route, present or future, needs a key if the server has any.
 _OPEN = re.compile(r"/(healthz|readyz|metrics|docs|openapi\.json|static/.*|v2/health/\w+|v2/models/.+/ready)?")
 
 

@@ -124,9 +124,9 @@ class _Connection:
             if isinstance(message, ReceivedFrame):
                 await self._send(await self._read(message))
             elif message == "flush":
-                await self._send(await self._executor.run(self._session.flush, Stopwatch(), may_refuse=False))
+                await self._send(await self._executor.run(self._session.flush, Stopwatch(), refuse_if_full=False))
             else:
-                await self._executor.run(self._session.reset, Stopwatch(), may_refuse=False)
+                await self._executor.run(self._session.reset, Stopwatch(), refuse_if_full=False)
 
     async def _read(self, frame: ReceivedFrame) -> StreamResult | StreamError:
         def work() -> StreamResult:
@@ -134,7 +134,7 @@ class _Connection:
             return self._session.read(still, frame.number, time_s, frame.arrived_s, frame.stopwatch)
 
         try:
-            result = await self._executor.run(work, frame.stopwatch, may_refuse=False)
+            result = await self._executor.run(work, frame.stopwatch, refuse_if_full=False)
         except Exception as error:
             problem = report_problem(error, "A streamed frame")
             self._service.metrics.count_error(self._model.identity, problem.code, "stream")
