@@ -10,7 +10,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 # Ray has no build for Python 3.15.
 WHERE_RAY_RUNS := python_version < "3.15"
 
-.PHONY: serve test test-long lint bench bench-operations bench-ablation reference constraints
+.PHONY: serve test test-long lint bench bench-operations bench-ablation openapi settings-page constraints
 
 serve: .venv/.installed
 	$(BIN)/signserve serve $(ARGS)
@@ -37,8 +37,11 @@ bench-operations: .venv/.dev-installed
 bench-ablation: .venv/.dev-installed
 	$(BIN)/python -m benchmarks.ablation $(ARGS)
 
-reference: .venv/.installed
-	$(BIN)/python scripts/write_reference.py
+openapi: .venv/.installed
+	$(BIN)/python scripts/write_openapi.py
+
+settings-page: .venv/.installed
+	$(BIN)/python scripts/write_settings_page.py
 
 # Records the versions in .venv as the tested ones.
 constraints:

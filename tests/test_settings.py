@@ -34,5 +34,5 @@ def test_the_recognizers_keywords_are_settings():
 
 
 def test_the_manual_has_the_present_settings():
-    script = runpy.run_path(str(ROOT / "scripts/write_reference.py"))
-    assert script["SETTINGS_PAGE"].read_text("utf-8") == script["settings_page"](), "Run `make reference`"
+    script = runpy.run_path(str(ROOT / "scripts/write_settings_page.py"))
+    assert script["SETTINGS_PAGE"].read_text("utf-8") == script["settings_page"](), "Run `make settings-page`"

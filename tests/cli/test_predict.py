@@ -35,7 +35,12 @@ def test_annotate_draws_the_hand_and_overwrites_nothing(server, photo, tmp_path)
 
 
 def test_a_folder_stands_for_its_pictures_and_clips(server, photo, tmp_path):
-    files = {"a.JPG": photo("L"), "deeper/no-extension": photo("V"), "empty.png": b"", "z.mp4": video(held(("B", 0.5)))}
+    files = {
+        "a.JPG": photo("L"),
+        "deeper/not-utf-8-\udce9": photo("V"),
+        "empty.png": b"",
+        "z.mp4": video(held(("B", 0.5))),
+    }
     clutter = {"notes.txt": b"text", "Thumbs.db": b"x", "._a.JPG": b"x", ".hidden/b.jpg": photo("B")}
     for name, content in (files | clutter).items():
         (tmp_path / name).parent.mkdir(exist_ok=True)

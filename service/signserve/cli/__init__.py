@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -46,6 +47,9 @@ def overview(
 
 def main() -> None:
     """Run the command line, and turn an expected error into one line and the exit status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A file's name need not be valid text.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("signserve").setLevel(logging.INFO)
     try:

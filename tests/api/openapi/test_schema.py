@@ -27,7 +27,7 @@ def test_requests_made_from_the_schema_get_documented_answers(server, tmp_path):
 
 def test_the_committed_schema_is_the_served_one(server):
     committed = json.loads((ROOT / "openapi/openapi.json").read_text())
-    assert committed == server.get("/openapi.json").json(), "Run `make reference`"
+    assert committed == server.get("/openapi.json").json(), "Run `make openapi`"
 
 
 def test_every_reference_resolves(server):

@@ -1,15 +1,11 @@
-"""Rewrites the files that are generated from the code: the OpenAPI document, and the manual's tables of settings."""
+"""Rewrites the tables on the manual's page of settings from `signserve.settings`."""
 
-import json
 from pathlib import Path
 
-from signserve.api.app import create_app
-from signserve.api.service import Service
 from signserve.settings import Settings
 
-ROOT = Path(__file__).parents[1]
-SETTINGS_PAGE = ROOT / "docs/reference/settings.md"
-_MARKER = "<!-- `make reference` writes the rest of this page from settings.py. -->\n"
+SETTINGS_PAGE = Path(__file__).parents[1] / "docs/reference/settings.md"
+_MARKER = "<!-- `make settings-page` writes the rest of this page from settings.py. -->\n"
 
 
 def settings_page() -> str:
@@ -24,6 +20,4 @@ def settings_page() -> str:
 
 
 if __name__ == "__main__":
-    document = create_app(Service(Settings(device="cpu"))).openapi()
-    (ROOT / "openapi/openapi.json").write_text(json.dumps(document, indent=2) + "\n")
     SETTINGS_PAGE.write_text(settings_page(), "utf-8")
