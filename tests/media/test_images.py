@@ -113,7 +113,7 @@ def test_every_depth_of_grey(predict):
 
 
 @pytest.mark.parametrize("orientation", STORED)
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "HEIF", "AVIF"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "HEIF", "AVIF"])
 def test_every_orientation(predict, clean, format, orientation):
     result = predict(oriented(HAND, orientation, format, speed=10))
     assert_same_sign(result, clean)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pillow_heif
 from numpy.typing import NDArray
-from PIL import ExifTags, Image
+from PIL import Image
 
 from signserve.errors import (
     InvalidRequestError,
@@ -17,8 +17,9 @@ from signserve.errors import (
     UnreadableMediaError,
     UnsupportedMediaError,
 )
+from signserve.media.exif import load_with_orientation
 from signserve.media.formats import CLIPS, VIDEO_FORMATS, file_format
-from signserve.media.frame import Frame, Orientation
+from signserve.media.frame import Frame
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
@@ -28,20 +29,6 @@ type Decodable = bytes | NDArray[Any] | Frame
 # Larger pictures shrink by a whole factor, to no less than this on the long side. A hand a quarter
 # of the picture across still fills the landmark network's 224 pixels.
 WORKING_SIDE = 960
-
-# Up to 65,535 tags of 12 bytes each, and the offset of the next table.
-_LARGEST_EXIF_TABLE_BYTES = 0xFFFF * 12 + 4
-
-# By EXIF orientation.
-_UPRIGHTING = {
-    2: Orientation(flipped_across=True),
-    3: Orientation(flipped_across=True, flipped_down=True),
-    4: Orientation(flipped_down=True),
-    5: Orientation(transposed=True),
-    6: Orientation(transposed=True, flipped_across=True),
-    7: Orientation(transposed=True, flipped_across=True, flipped_down=True),
-    8: Orientation(transposed=True, flipped_down=True),
-}
 
 
 def is_clip_file(data: bytes) -> bool:
@@ -114,23 +101,13 @@ def _check_size(image: Image.Image, max_pixels: int) -> None:
 
 
 def _frame_of(image: Image.Image, width: int, height: int) -> Frame:
-    image.load()
+    orientation = load_with_orientation(image)
     rgb, factor = _as_rgb(image), _shrink_factor(image)
-    return Frame(width, height, np.asarray(rgb.reduce(factor) if factor > 1 else rgb)).oriented(_orientation_of(image))
+    return Frame(width, height, np.asarray(rgb.reduce(factor) if factor > 1 else rgb)).oriented(orientation)
 
 
 def _shrink_factor(image: Image.Image) -> int:
     return max(image.size) // WORKING_SIDE
-
-
-def _orientation_of(image: Image.Image) -> Orientation:
-    # Viewers show a picture with broken EXIF as it is stored, so the sender saw it that way too.
-    with suppress(Exception):
-        if not (exif := image.getexif()) and "exif" in image.info:
-            # Pillow drops a whole table of tags that is cut short, where browsers read the tags that are there.
-            exif.load(image.info["exif"] + bytes(_LARGEST_EXIF_TABLE_BYTES))
-        return _UPRIGHTING.get(int(exif.get(ExifTags.Base.Orientation, 1)), Orientation())
-    return Orientation()
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:
