@@ -24,6 +24,7 @@ _SIGNATURES = {
 # No signature is longer than this.
 SIGNATURE_BYTES = 64
 VIDEO_FORMATS = ("mov", "matroska", "avi")
+_AVIF_SEQUENCE = re.compile(rb"....ftyp(?:....){0,8}avis", re.DOTALL)
 _PATTERN = re.compile(
     b"|".join(b"(?P<%s>%s)" % (name.encode(), start) for name, start in _SIGNATURES.items()), re.DOTALL
 )
@@ -32,7 +33,12 @@ _PATTERN = re.compile(
 def is_photo(data: bytes) -> bool:
     """Return whether the first bytes are those of an image format that is never read as a clip."""
     match = _PATTERN.match(data)
-    return bool(match and match.lastgroup not in (*VIDEO_FORMATS, "GIF"))
+    return bool(match and match.lastgroup not in (*VIDEO_FORMATS, "GIF") and not is_avif_sequence(data))
+
+
+def is_avif_sequence(data: bytes) -> bool:
+    """Return whether the first bytes are those of an AVIF file that declares a sequence of pictures."""
+    return bool(_AVIF_SEQUENCE.match(data))
 
 
 def file_format(data: bytes) -> str:

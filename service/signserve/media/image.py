@@ -1,7 +1,7 @@
 """Decodes a picture, as phones and browsers save it, to an upright frame."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -18,7 +18,7 @@ from signserve.errors import (
     UnsupportedMediaError,
 )
 from signserve.media.exif import load_with_orientation
-from signserve.media.formats import CLIPS, VIDEO_FORMATS, file_format
+from signserve.media.formats import CLIPS, VIDEO_FORMATS, file_format, is_avif_sequence
 from signserve.media.frame import Frame
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
@@ -32,13 +32,13 @@ WORKING_SIDE = 960
 
 
 def is_clip_file(data: bytes) -> bool:
-    """Return whether a file is a video or an animated GIF."""
+    """Return whether a file is a video, or an animated GIF or AVIF."""
     name = file_format(data)
-    if name == "GIF":
+    if name == "GIF" or is_avif_sequence(data):
         # Any fault is reported when the file is decoded.
         with suppress(Exception), Image.open(io.BytesIO(data), formats=[name]) as image:
             return bool(getattr(image, "is_animated", False))
-    return name in VIDEO_FORMATS
+    return name in VIDEO_FORMATS or is_avif_sequence(data)
 
 
 def decode_still(picture: Decodable, max_pixels: int) -> Frame:
@@ -57,6 +57,15 @@ def frame_of_image(image: Image.Image, max_pixels: int) -> Frame:
         return _frame_of(image, *image.size)
 
 
+def decode_animation(data: bytes, indexes: Iterable[int], max_pixels: int) -> Iterator[Frame]:
+    """Yield these frames of an animated image file, each as it would be read as a still."""
+    name = file_format(data)
+    with _reporting_damage(name, max_pixels), Image.open(io.BytesIO(data), formats=[name]) as image:
+        for index in indexes:
+            image.seek(index)
+            yield frame_of_image(image, max_pixels)
+
+
 def _decode_file(data: bytes, max_pixels: int) -> Frame:
     name = file_format(data)
     if name in VIDEO_FORMATS:
@@ -64,7 +73,7 @@ def _decode_file(data: bytes, max_pixels: int) -> Frame:
     # OpenCV would decode a JPEG a little sooner, but it prints its warnings into the log.
     with _reporting_damage(name, max_pixels), Image.open(io.BytesIO(data), formats=[name]) as image:
         # Other formats hold several pictures for other reasons: a gain map, a burst, a preview.
-        if name in ("GIF", "WEBP", "PNG") and getattr(image, "is_animated", False):
+        if name in ("GIF", "WEBP", "PNG", "AVIF") and getattr(image, "is_animated", False):
             raise UnsupportedMediaError(f"An animated {name} is not a still picture. Send a clip whole, as {CLIPS}.")
         _check_size(image, max_pixels)
         width, height = image.size
