@@ -46,7 +46,7 @@ class ImageBody(BaseModel):
 
 
 class ClipBody(BaseModel):
-    """One video or animated GIF."""
+    """One video, or an animated GIF or AVIF."""
 
     clip: Base64File
 
