@@ -49,13 +49,14 @@ def test_versions_are_served_side_by_side(server, store, photo):
         assert "signserve_model_load_failures_total 2.0" in client.get("/metrics").text
 
 
-def test_a_stored_name_hides_the_bundled_one_and_models_names_the_exact_set(server, store):
+def test_stored_versions_join_the_bundled_ones_and_models_names_the_exact_set(server, store):
     store("asl-alphabet", 5), store("other", 1)
     with serving(
         cwd=store.path.rename(store.path.with_name("model_store")).parent, env={"SIGNSERVE_MODELS": "asl-alphabet"}
     ) as client:
         (only,) = client.get("/v1/models").json()["models"]
-    assert [(version["version"], version["source"]) for version in only["versions"]] == [(5, "store")]
+    assert [(version["version"], version["source"]) for version in only["versions"]] == [(1, "bundled"), (5, "store")]
+    assert only["default_version"] == 5
 
 
 def with_pickled_weights(folder):

@@ -3,8 +3,10 @@ import pytest
 import safetensors.torch
 import torch
 import torchvision
+from typer.testing import CliRunner
 
 from signserve import Recognizer
+from signserve.cli import app
 from signserve.features import HandCrop
 from signserve.media.frame import Frame
 from signserve.networks.encoders.backbone import timm_model
@@ -71,3 +73,16 @@ def test_a_mistake_is_named_and_stores_nothing(tmp_path, whole, labels, words):
     done = importing(tmp_path, "model.pt", "--architecture", "test_resnet", labels=labels, check=False)
     assert (done.returncode, words in done.stderr) == (1, True), done.stderr
     assert not (tmp_path / "model_store").exists()
+
+
+def test_a_classifier_that_loses_labels_is_refused(tmp_path):
+    torch.save({}, tmp_path / "model.pt")
+    (tmp_path / "labels.txt").write_text("A\nB")
+
+    def refusal(*options):
+        files = [tmp_path / "model.pt", "--labels", tmp_path / "labels.txt", "--model-store", tmp_path / "store"]
+        command = ["models", "import", "--name", "asl-alphabet", "--architecture", "test_resnet", *files, *options]
+        return str(CliRunner().invoke(app, list(map(str, command))).exception)
+
+    assert "would lose 24 of the labels" in refusal()
+    assert "The weights are not those" in refusal("--replace")

@@ -63,14 +63,15 @@ def promote(
     from signserve.store.repository import look_up
 
     repository = _repository(context)
-    name, version = look_up(repository.models(), model)
+    models = repository.models()
+    name, version = look_up(models, model)
     if not version:
         raise SetupError(f"Name the version too, as in {name}:1.")
     if share is not None and not 0 <= share <= 1:
         raise SetupError("--share is a fraction from 0 to 1, such as 0.1.")
-    if not (versions := repository.own_versions(name)):
+    if not repository.own_versions(name):
         raise SetupError(f"{name} is bundled, and not in the store. Name yours with --model-store.")
-    written = routing.promote(versions, version, share)
+    written = routing.promote(models[name], version, share)
     canary = f", and {written.canary.share:.0%} of its requests by {version}" if written.canary else ""
     print(f"{name} is now answered by version {written.default}{canary}.")
 
@@ -104,6 +105,9 @@ def import_model(
     mean: Annotated[str, Option(metavar="R,G,B", description="Of levels from 0 to 1.")] = "0.485,0.456,0.406",
     std: Annotated[str, Option(metavar="R,G,B")] = "0.229,0.224,0.225",
     threshold: Annotated[float, Option(description="The probability above which an answer is ok.")] = 0.8,
+    replace: Annotated[
+        bool, Option("--replace", description="Store it even if it lacks labels of the version being served.")
+    ] = False,
 ) -> None:
     """Make a version from your own timm or torchvision classifier of hand crops."""
     from signserve.settings import Settings
@@ -111,7 +115,7 @@ def import_model(
 
     settings = Settings.from_options(**given_settings(context))
     options = context.params | {"mean": mean.split(","), "std": std.split(",")}
-    version = import_classifier(weights, labels, name, options, settings)
+    version = import_classifier(weights, labels, name, options, settings, replace=replace)
     print(f"Stored {version} in {version.folder}")
 
 

@@ -7,6 +7,7 @@ from signserve.settings import Settings
 from signserve.store.checkpoint import StoredVersion
 from signserve.store.manifest import Kind
 from signserve.store.repository import look_up
+from signserve.store.routing import preferred_versions
 
 _USUAL: dict[Kind, str] = {"image": "asl-alphabet", "clip": "isl-emergency"}
 
@@ -30,7 +31,7 @@ def choose_defaults(stored: dict[str, list[StoredVersion]], settings: Settings) 
 
 
 def _kind(versions: list[StoredVersion]) -> Kind | None:
-    for version in reversed(versions):
+    for version in reversed(preferred_versions(versions)):
         with suppress(CheckpointError):
             return version.read_manifest().kind
     return None

@@ -19,6 +19,8 @@ from signserve.store.snapshot import ModelSnapshot
 
 log = logging.getLogger(__name__)
 
+_STORE_GONE = "The model store is missing or empty. The versions that were loaded from it go on answering."
+
 
 class Registry:
     """The models being served. Building one checks the settings against the store, and loads nothing.
@@ -38,6 +40,7 @@ class Registry:
             raise SetupError("There is no model to serve. Name a store with --model-store.")
         self.defaults = choose_defaults(self._stored, settings)
         self._routes: dict[str, Route] = {}
+        self._store_is_gone = False
         self._applied = self._last_seen = {name: ModelSnapshot.of(versions) for name, versions in self._stored.items()}
 
     def load_defaults(self) -> None:
@@ -95,15 +98,16 @@ class Registry:
 
         A change is acted on once two calls have found the same files, so that a copy in progress is left alone.
         """
-        if self._settings.model_store and not self._settings.model_store.is_dir():
-            # A mount that has gone away is no order to stop serving.
+        models = self._repository.models()
+        was_gone = self._store_is_gone
+        self._store_is_gone = any(map(_has_own, self._stored.values())) and not any(map(_has_own, models.values()))
+        if self._store_is_gone:
+            # A mount that has gone away is no order to stop serving, or to serve bundled models under the same names.
+            if not was_gone:
+                self._loader.report(_STORE_GONE)
             return
         wanted = self._settings.models
-        seen = {
-            name: ModelSnapshot.of(each)
-            for name, each in self._repository.models().items()
-            if name in (wanted or [name])
-        }
+        seen = {name: ModelSnapshot.of(each) for name, each in models.items() if name in (wanted or [name])}
         settled = [name for name in sorted(seen | self._applied) if seen.get(name) == self._last_seen.get(name)]
         self._last_seen = seen
         for name in settled:
@@ -115,7 +119,10 @@ class Registry:
         self._loader.free_all_but([model for route in self._routes.values() for model in (route.default, route.canary)])
 
     def _describe(self, versions: list[StoredVersion], version: StoredVersion | None) -> ModelInfo:
-        return describe(versions, version, self._routes.get(versions[0].name, Route()), self._loader, self._device)
+        route = self._routes.get(versions[0].name, Route())
+        if self._store_is_gone and _has_own(versions):
+            route = route._replace(error=_STORE_GONE)
+        return describe(versions, version, route, self._loader, self._device)
 
     def _route(self, name: str) -> Route:
         if name not in self._routes:
@@ -151,6 +158,10 @@ class Registry:
         # If a default that was named has gone, its requests get the 404 that says so.
         with suppress(SignserveError, StopIteration):
             self.defaults = choose_defaults(self._stored, self._settings)
+
+
+def _has_own(versions: list[StoredVersion]) -> bool:
+    return any(not version.bundled for version in versions)
 
 
 def _only(stored: dict[str, list[StoredVersion]], references: tuple[str, ...]) -> dict[str, list[StoredVersion]]:

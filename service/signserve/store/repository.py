@@ -3,11 +3,13 @@
 import os
 import re
 import tempfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Self
 
-from signserve.errors import MAX_QUOTED_LENGTH, ModelNotFoundError, SetupError
+from signserve.errors import MAX_QUOTED_LENGTH, DataError, ModelNotFoundError, SetupError
 from signserve.store.checkpoint import CARD_FILE, MANIFEST_FILE, WEIGHTS_FILE, Checkpoint, StoredVersion
+from signserve.store.routing import served_version
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the checkout's model_store inside the package.
@@ -16,10 +18,12 @@ DEFAULT_STORE = Path("model_store")
 
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 _NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
+_MAX_LISTED_LABELS = 10
+_DRAFT_DIGITS = 8
 
 
 class Repository:
-    """Lists and adds versions. A name in the user's store hides the bundled model of that name."""
+    """Lists and adds versions. A version in the user's store hides the bundled one of that name and number."""
 
     def __init__(self, store: Path | None) -> None:
         self._store = store or DEFAULT_STORE
@@ -31,15 +35,39 @@ class Repository:
             raise SetupError(
                 f"The model store {store} is missing or empty. It should hold <name>/<version>/{MANIFEST_FILE}."
             )
+        if not store and DEFAULT_STORE.is_symlink() and not DEFAULT_STORE.exists():
+            raise SetupError(
+                f"The model store {DEFAULT_STORE} is a link to {DEFAULT_STORE.readlink()}, which is missing."
+            )
         return cls(store)
 
     def models(self) -> dict[str, list[StoredVersion]]:
         """Return each model's versions, lowest first."""
-        return dict(sorted((_scan(BUNDLED_STORE) | _scan(self._store)).items()))
+        bundled, own = _scan(BUNDLED_STORE), _scan(self._store)
+        models = {}
+        for name in sorted(bundled | own):
+            by_number = {each.number: each for each in (*bundled.get(name, []), *own.get(name, []))}
+            models[name] = [by_number[number] for number in sorted(by_number)]
+        return models
 
     def own_versions(self, name: str) -> list[StoredVersion]:
         """Return a model's versions in the user's store, which are none if it is only bundled."""
         return _scan(self._store).get(name, [])
+
+    def served_signs(self, name: str) -> list[str]:
+        """Return the signs of the version that answers for a name, which are none for a new name."""
+        versions = self.models().get(name)
+        served = served_version(versions) if versions else None
+        return served.read_manifest().signs if served else []
+
+    def check_keeps_signs(self, name: str, labels: Collection[str]) -> None:
+        """Raise if a version with these labels would lack signs of the one that answers for `name`."""
+        if lost := [sign for sign in self.served_signs(name) if sign not in labels]:
+            listed = ", ".join(lost[:_MAX_LISTED_LABELS]) + (", …" if len(lost) > _MAX_LISTED_LABELS else "")
+            raise DataError(
+                f"The new version would lose {len(lost)} of the labels that {name} has now: {listed}. "
+                "Include them, choose another --name, or give --replace to go on without them."
+            )
 
     def check_can_add(self, name: str) -> None:
         """Raise unless `add` could write this name. Call it first, so that no training run is wasted."""
@@ -57,14 +85,17 @@ class Repository:
         parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=parent, prefix=".") as scratch:
             # The scratch folder itself is private to its owner, and a server may run as someone else.
-            draft = Path(scratch, "version")
-            draft.mkdir()
-            (draft / WEIGHTS_FILE).write_bytes(checkpoint.weights)
-            (draft / MANIFEST_FILE).write_text(checkpoint.manifest.model_dump_json(indent=2) + "\n", "utf-8")
-            (draft / CARD_FILE).write_text(card, "utf-8")
-            taken = [each.number for root in (BUNDLED_STORE, self._store) for each in _scan(root).get(name, [])]
-            number = max(taken, default=0) + 1
+            draft = _write(Path(scratch, "version"), checkpoint, card)
+            number = self.next_number(name)
             return StoredVersion(name, number, draft.rename(parent / str(number)), bundled=False)
+
+    def add_draft(self, name: str, checkpoint: Checkpoint, card: str) -> Path:
+        """Write a checkpoint beside the model's versions, in a folder that is not served until it gets a number."""
+        return _write(self._store / name / f"draft-{checkpoint.manifest.sha256[:_DRAFT_DIGITS]}", checkpoint, card)
+
+    def next_number(self, name: str) -> int:
+        """Return the number that a model's next version gets."""
+        return max((each.number for each in self.models().get(name, [])), default=0) + 1
 
 
 def look_up(models: dict[str, list[StoredVersion]], reference: str) -> tuple[str, StoredVersion | None]:
@@ -83,6 +114,14 @@ def look_up(models: dict[str, list[StoredVersion]], reference: str) -> tuple[str
             f"{name} has no version {number[:MAX_QUOTED_LENGTH]!r}. It has: {', '.join(versions)}."
         )
     return name, versions.get(number)
+
+
+def _write(folder: Path, checkpoint: Checkpoint, card: str) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / WEIGHTS_FILE).write_bytes(checkpoint.weights)
+    (folder / MANIFEST_FILE).write_text(checkpoint.manifest.model_dump_json(indent=2) + "\n", "utf-8")
+    (folder / CARD_FILE).write_text(card, "utf-8")
+    return folder
 
 
 def _scan(root: Path) -> dict[str, list[StoredVersion]]:

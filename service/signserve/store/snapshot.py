@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from signserve.store.checkpoint import MANIFEST_FILE, WEIGHTS_FILE, StoredVersion
-from signserve.store.routing import ROUTING_FILE
+from signserve.store.routing import routing_file
 
 type FileSignature = tuple[int, ...]
 
@@ -19,7 +19,7 @@ class ModelSnapshot(NamedTuple):
     @classmethod
     def of(cls, versions: list[StoredVersion]) -> Self:
         """Take a snapshot of these versions and their routing."""
-        return cls(versions, [_signature(versions[0].folder.with_name(ROUTING_FILE)), *map(signature_of, versions)])
+        return cls(versions, [_signature(routing_file(versions)), *map(signature_of, versions)])
 
 
 def signature_of(version: StoredVersion) -> FileSignature:

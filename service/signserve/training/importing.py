@@ -44,12 +44,14 @@ class Origin(BaseModel):
 
 
 def import_classifier(
-    weights_file: Path, labels_file: Path, name: str, options: dict[str, Any], settings: Settings
+    weights_file: Path, labels_file: Path, name: str, options: dict[str, Any], settings: Settings, *, replace: bool
 ) -> StoredVersion:
     """Check a state dict against the architecture in `options`, and store it as the next version of `name`."""
     repository = Repository(settings.model_store)
     repository.check_can_add(name)
     labels, tensors = _labels(labels_file), _tensors(weights_file)
+    if not replace:
+        repository.check_keeps_signs(name, labels)
     try:
         origin = Origin.model_validate(options)
         feature = HandCrop(name="hand-crop-v1", size=origin.size, margin=origin.margin)
