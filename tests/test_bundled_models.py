@@ -32,6 +32,11 @@ def test_each_is_what_its_recipe_builds(server, name, count):
     assert (folder / "README.md").read_text().endswith(recipe.card)
 
 
+def test_a_score_on_stand_ins_is_not_one_on_unseen_signers(server):
+    accuracy = server.get("/v1/models/bdsl-digits").json()["accuracy"]
+    assert (accuracy["unseen_signers"], "stand-ins" in accuracy["method"]) == (False, True)
+
+
 def test_pictures_without_people_are_never_ok(data, server):
     for name in DRAWN:
         recognizer = Recognizer(name)

@@ -21,7 +21,11 @@ def signs(tmp_path):
 
 
 def test_each_label_and_the_calibration(signs):
+    (signs / MARKUP / "L").rename(signs / MARKUP / "l ")
+    (signs / MARKUP / "nothing").mkdir()
+    (signs / MARKUP / "nothing/wall.jpg").write_bytes(jpeg(frame(None)))
     score = json.loads(signserve("evaluate", "asl-alphabet", signs, "--json").stdout)
+    assert score["none_samples"] == 1
     assert (score["top1"], score["missed_hands"]) == pytest.approx((3 / 6, 1 / 6))
     assert score["labels"] == {
         "B": {"samples": 5, "precision": 1, "recall": 0.4, "f1": pytest.approx(4 / 7), "read_as": {"B": 2, "L": 2}},

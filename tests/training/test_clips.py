@@ -12,6 +12,7 @@ from tests.support.answers import assert_problem
 from tests.support.filming import frame, held, jpeg, moving, video
 from tests.support.processes import serving, signserve
 from tests.support.streaming import next_message, send_frames, streaming
+from tests.training.brief import train_briefly
 from tests.training.people import PEOPLE
 
 # "up" and "down" differ in nothing but their travel, and "up" and "two" in nothing but their shape.
@@ -167,11 +168,11 @@ def test_the_paper_recipes_are_resnet_18(recipe, modules):
 
 
 def test_a_paper_recipe_averages_three_windows_of_a_long_clip(folder, tmp_path):
-    (tmp_path / "small.toml").write_text(
+    (tmp_path / "recipe.toml").write_text(
         'extends = "khan-within-blocks"\n[[branches]]\nname = "pixels"\nfeature = { size = 24 }\n'
         "network = { options = { width = 4 } }\n[fitting.pixels]\nbatch = 4\nepochs = 1\n"
     )
-    signserve("train", folder / "signs", "--name", "khan", "--recipe", "small.toml", cwd=tmp_path)
+    train_briefly(folder / "signs", "khan", tmp_path)
     recognizer = Recognizer("khan", model_store=tmp_path / "model_store")
     windows = []
     run = recognizer.model.runners["pixels"]

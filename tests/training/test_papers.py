@@ -16,6 +16,7 @@ from signserve.training.search.atom import minimise
 from tests.support.drawing import draw_hand, joints
 from tests.support.filming import frame, video
 from tests.support.processes import serving, signserve
+from tests.training.brief import train_briefly
 from tests.training.people import PEOPLE, photograph
 
 POSES = {"B": "B", "L": "L", "V": "V", "5": "open"}
@@ -96,10 +97,11 @@ def test_shamrat_learns(train, tmp_path, photo):
     ],
     ids=lambda value: "+".join(value) if isinstance(value, list) else "",
 )
-def test_each_of_ismails_backbones_is_stepped_saved_and_served(train, tmp_path, photo, backbones, millions, features):
+def test_each_of_ismails_backbones_is_stepped_saved_and_served(folder, tmp_path, photo, backbones, millions, features):
     recipe, member = ("ismail-single", "pixels") if len(backbones) == 1 else ("ismail-multi", "first+second")
-    arguments = [word for backbone in backbones for word in ("--backbone", backbone)]
-    train(recipe, f'[fitting."{member}"]\nsteps = 2\nbatch = 4\npretrained = false', *arguments)
+    changes = f'[fitting."{member}"]\nsteps = 2\nbatch = 4\npretrained = false'
+    (tmp_path / "recipe.toml").write_text(f'extends = "{recipe}"\n{changes}')
+    train_briefly(folder, "mine", tmp_path, backbone=backbones)
 
     tensors = safetensors.numpy.load_file(tmp_path / "model_store/mine/1/weights.safetensors")
     learned = [

@@ -80,7 +80,7 @@ def test_concatenated_fusion_is_served_and_needs_a_picture(signs, train, tmp_pat
 
 def test_a_single_model_repeats_exactly_whatever_is_held_out(signs, train, tmp_path, cache_dir):
     single = BRANCHES.rpartition("[[branches]]")[0] + f"[fitting.joints]\n{FITTING}"
-    first = train(signs / "ann", single, name="asl-alphabet")
+    first = train(signs / "ann", single, "--replace", name="asl-alphabet")
     assert "NOT a score on unseen signers" in first.stdout
 
     # The same pictures again, now beside a held-out person, who must leave no trace.

@@ -20,12 +20,21 @@ def train(
         list[str] | None,
         Option(metavar="GROUP", description="Keep a group out of everything, and score on it. It may hold a *."),
     ] = None,
+    replace: Annotated[
+        bool, Option("--replace", description="Store it even if it lacks labels of the version being served.")
+    ] = False,
 ) -> None:
     """Train a model and store it as a new version."""
     from signserve.library import training
 
     trained = training.train(
-        data, name, recipe=recipe, backbone=backbone or (), hold_out=hold_out or (), **given_settings(context)
+        data,
+        name,
+        recipe=recipe,
+        backbone=backbone or (),
+        hold_out=hold_out or (),
+        replace=replace,
+        **given_settings(context),
     )
     print(trained.evaluation.table(), trained.method, sep="\n\n", end="\n\n")
     print(f"Stored {trained.version} in {trained.version.folder}")

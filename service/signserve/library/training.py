@@ -21,6 +21,7 @@ def train(
     recipe: AnyPath = "default",
     backbone: str | Iterable[str] = (),
     hold_out: str | Iterable[str] = (),
+    replace: bool = False,
     model_store: AnyPath | None = None,
     device: str | None = None,
     cache_dir: AnyPath | None = None,
@@ -33,7 +34,9 @@ def train(
     from signserve.training import trainer
 
     settings = Settings.from_options(model_store=model_store, device=device, cache_dir=cache_dir)
-    return trainer.train(_paths(data), name, os.fspath(recipe), _listed(backbone), _listed(hold_out), settings)
+    return trainer.train(
+        _paths(data), name, os.fspath(recipe), _listed(backbone), _listed(hold_out), settings, replace=replace
+    )
 
 
 def evaluate(

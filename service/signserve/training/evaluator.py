@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -21,8 +22,10 @@ from signserve.registry.registry import Registry
 from signserve.runtime import open_runtime
 from signserve.settings import Settings
 from signserve.store.manifest import NONE_LABEL
-from signserve.training.data.dataset import Sample, clips_and_stills, find_samples
+from signserve.training.data.dataset import Sample, clips_and_stills, find_by_folder
 from signserve.training.data.detections import Detections, View
+from signserve.training.data.labels import with_one_spelling
+from signserve.training.data.names import may_mean_no_hand
 from signserve.training.data.progress import parallel_map, warn_once
 from signserve.training.data.sequences import Sequences
 
@@ -38,11 +41,12 @@ def evaluate(
     settings: Settings,
 ) -> Analysis:
     """Score a stored model on these folders, optionally against another, and optionally write a report."""
-    samples = [sample for folder in folders for sample in find_samples(folder) if sample.label not in skipped_labels]
+    samples = [sample for _, own in find_by_folder(folders) for sample in own]
     runtime = open_runtime(settings.device, settings.cache_dir)
     registry = Registry(settings, runtime)
     model, other = registry.load(reference), registry.load(against) if against else None
     pipeline = Pipeline(settings, runtime)
+    samples = _as_labelled_by(model, samples, skipped_labels)
     if foreign := {sample.label for sample in samples} - {*model.signs, NONE_LABEL}:
         log.warning("Not scored, since %s lacks them: %s", reference, ", ".join(sorted(foreign)))
     known = [sample for sample in samples if sample.label not in foreign]
@@ -54,6 +58,18 @@ def evaluate(
     if report:
         write_report(report, analysis, outcomes, model.manifest, pipeline)
     return analysis
+
+
+def _as_labelled_by(model: Model, samples: list[Sample], skipped_labels: Sequence[str]) -> list[Sample]:
+    """Return the samples that are not skipped, with their labels as the model spells them."""
+    spelled = with_one_spelling([sample for sample in samples if sample.label not in skipped_labels], model.signs)
+    return [
+        replace(sample, label=NONE_LABEL)
+        if may_mean_no_hand(sample.label) and sample.label not in model.signs
+        else sample
+        for sample in spelled
+        if sample.label not in skipped_labels
+    ]
 
 
 def outcomes_of(model: Model, samples: Sequence[Sample], pipeline: Pipeline) -> list[Outcome]:

@@ -139,6 +139,12 @@ class Recipe(Architecture, _Section):
                 raise ValueError(f"the {method} search needs a single branch, whose network is {network}")
         return self
 
+    @property
+    def named_labels(self) -> list[str]:
+        """The labels that the recipe's keys mention."""
+        borrowed = [label for auxiliary in self.borrow for label in auxiliary.labels.values()]
+        return [*borrowed, *self.unscored, *self.label_weights]
+
     def with_options(self, options: Mapping[str, Mapping[str, Any]]) -> Self:
         """Return this recipe with its networks' options changed, by branch."""
         changes = [{"name": name, "network": {"options": each}} for name, each in options.items()]

@@ -7,8 +7,9 @@ from statistics import fmean
 from signserve.recognition.decision import prominence
 from signserve.recognition.pipeline import Pipeline
 from signserve.store.manifest import NONE_LABEL
-from signserve.training.data.dataset import Sample, clips_and_stills, signer_of
+from signserve.training.data.dataset import Sample, clips_and_stills
 from signserve.training.data.detections import Detections, View
+from signserve.training.data.names import signer_of
 
 log = logging.getLogger(__name__)
 

@@ -1,14 +1,18 @@
 """Trains a model and stores it: fits without each fold, calibrates on the folds, then fits on everything."""
 
+import dataclasses
 import hashlib
+import logging
 import pkgutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from signserve.cache import unwritable_cache
 from signserve.errors import DataError
 from signserve.evaluation.scores import Evaluation, Outcome
 from signserve.networks.classifier import save_classifiers
@@ -22,13 +26,17 @@ from signserve.store.manifest import NONE_LABEL, Accuracy, Calibration, Ensemble
 from signserve.store.repository import Repository
 from signserve.training.calibration import calibrate
 from signserve.training.card import model_card
+from signserve.training.chance import check_above_chance
 from signserve.training.data.dataset import Sample, find_by_folder, gather_samples
 from signserve.training.data.examples import collect_examples
+from signserve.training.data.labels import with_one_spelling
 from signserve.training.data.splits import Split, split_by_group
 from signserve.training.evaluator import outcomes_of
 from signserve.training.fitting import Fitted, Fitter
 from signserve.training.recipe import DEFAULT_RECIPE, Recipe, load_recipe
 from signserve.training.recipe_choice import choose_recipe
+
+log = logging.getLogger(__name__)
 
 # Imported when a recipe asks for one, so that the other recipes do without its library.
 _SEARCHES = {"genetic": "search.genetic:search_genetically", "atom": "search.atom:search_atoms"}
@@ -58,18 +66,31 @@ def train(
     backbones: Sequence[str],
     hold_out: Sequence[str],
     settings: Settings,
+    *,
+    replace: bool,
 ) -> TrainingResult:
-    """Train a model on these folders, and store it as the next version of `name`."""
+    """Train a model on these folders, and store it as the next version of `name`.
+
+    Unless `replace` is set, it must have every sign of the version that is being served.
+    """
     repository = Repository(settings.model_store)
     repository.check_can_add(name)
+    _prepare_cache(settings.cache_dir)
     named = None if recipe_name == DEFAULT_RECIPE else load_recipe(recipe_name)
     found = find_by_folder(folders)
     pipeline = Pipeline(settings, open_runtime(settings.device, settings.cache_dir))
     recipe = named or load_recipe(choose_recipe([sample for _, own in found for sample in own], pipeline))
     if backbones:
         recipe = recipe.with_backbones(backbones)
-    split = split_by_group(gather_samples(found, recipe), recipe, hold_out)
+    known = [*recipe.named_labels, *([] if replace else repository.served_signs(name))]
+    samples = with_one_spelling(gather_samples(found, recipe), known)
+    if not replace:
+        repository.check_keeps_signs(name, {sample.label for sample in samples})
+    split = split_by_group(samples, recipe, hold_out)
     run = _Run(recipe, split, pipeline)
+    if not replace:
+        # Again, since a label is left out if no training file shows a hand for it.
+        repository.check_keeps_signs(name, run.labels)
 
     folds = [(fold, run.fit_without(fold, recipe, f"Fold {number}")) for number, fold in enumerate(split.folds, 1)]
     calibrations = run.calibrate(folds)
@@ -77,18 +98,46 @@ def train(
     if split.refits:
         final = run.fit_without([], final.recipe, "Final")
 
-    scored = [(split.held_out, final)] if split.held_out else folds
-    evaluation = Evaluation.by_group(
-        [
+    unscored = run.checkpoint(final, calibrations)
+    with _kept_on_failure(repository, name, unscored):
+        outcomes = [
             outcome
-            for groups, ensemble in scored
+            for groups, ensemble in ([(split.held_out, final)] if split.held_out else folds)
             for outcome in run.score(run.checkpoint(ensemble, calibrations), groups)
         ]
-    )
-    method = _method(split, recipe)
-    checkpoint = run.checkpoint(final, calibrations, _accuracy(evaluation, split, method))
-    card = model_card(name, checkpoint.manifest, recipe, evaluation, method)
-    return TrainingResult(repository.add(name, checkpoint, card), evaluation, method)
+    check_above_chance(outcomes)
+    with _kept_on_failure(repository, name, unscored):
+        evaluation, method = Evaluation.by_group(outcomes), run.method()
+        checkpoint = run.checkpoint(final, calibrations, _accuracy(evaluation, split, method))
+        card = model_card(name, checkpoint.manifest, recipe, evaluation, method)
+        return TrainingResult(repository.add(name, checkpoint, card), evaluation, method)
+
+
+def _prepare_cache(folder: Path) -> None:
+    """Create the cache, and raise unless the run's scratch files can be written there."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise unwritable_cache(error) from None
+
+
+@contextmanager
+def _kept_on_failure(repository: Repository, name: str, checkpoint: Checkpoint) -> Iterator[None]:
+    """Write a trained model to the store as a draft if the block fails or is interrupted."""
+    try:
+        yield
+    except BaseException:
+        # If the store is what failed, the first error says so.
+        with suppress(OSError):
+            draft = repository.add_draft(name, checkpoint, f"# {name}\n\nIts accuracy has not been measured.\n")
+            log.error(
+                "Training had finished, so the model is kept, unscored, in %s. "
+                "Rename that folder to %d to make it a version, and check it with `signserve evaluate`.",
+                draft,
+                repository.next_number(name),
+            )
+        raise
 
 
 class _Run:
@@ -102,6 +151,14 @@ class _Run:
         trainable = [sample for sample in split.samples if sample.group not in split.held_out]
         self._examples = collect_examples(trainable, recipe, pipeline)
         self._fitter = Fitter(recipe, self._examples, pipeline.runtime.device)
+        self.labels = self._examples.labels
+        for groups in filter(None, (*split.folds, split.held_out)):
+            shown = {sample.label for sample in self._samples_of(groups)} - {NONE_LABEL}
+            if shown and not shown & self._learned_without(groups):
+                raise DataError(
+                    f"{', '.join(groups)} cannot score the model: the other groups show no hand for any of its "
+                    f"labels, which are {', '.join(sorted(shown))}."
+                )
 
     def fit_without(self, groups: list[str], recipe: Recipe, title: str) -> _Ensemble:
         """Fit every member without these groups. The ensemble's recipe holds the options that a search chose."""
@@ -154,22 +211,49 @@ class _Run:
         return Checkpoint(manifest, weights)
 
     def score(self, checkpoint: Checkpoint, groups: list[str]) -> list[Outcome]:
-        samples = [sample for sample in self._split.samples if sample.group in groups and self._is_scored(sample)]
+        unlearned = self._unlearned(groups)
+        samples = [sample for sample in self._samples_of(groups) if sample.label not in unlearned]
         # Converted as for serving, but aside: a fold's model would only clutter the cache.
         with tempfile.TemporaryDirectory(dir=self._pipeline.settings.cache_dir) as scratch:
             runtime = open_runtime(self._pipeline.runtime.device, Path(scratch))
             return outcomes_of(Model(ModelId(name="unsaved", version=0), checkpoint, runtime), samples, self._pipeline)
 
-    def _is_scored(self, sample: Sample) -> bool:
-        return sample.label == NONE_LABEL or (sample.is_own and sample.label not in self._recipe.unscored)
+    def method(self) -> str:
+        """Return how the score was measured."""
+        unlearned = {label for groups in self._split.scored for label in self._unlearned(groups)}
+        return _method(self._split, [*self._recipe.unscored, *sorted(unlearned)])
+
+    def _samples_of(self, groups: list[str]) -> list[Sample]:
+        """Return the samples of these groups that the recipe scores."""
+        relabelled = (
+            dataclasses.replace(sample, label=NONE_LABEL) if sample.label in self._examples.no_sign else sample
+            for sample in self._split.samples
+            if sample.group in groups
+        )
+        return [
+            sample
+            for sample in relabelled
+            if sample.label == NONE_LABEL or (sample.is_own and sample.label not in self._recipe.unscored)
+        ]
+
+    def _learned_without(self, groups: list[str]) -> set[str]:
+        examples = self._examples
+        return {self.labels[target] for target in np.unique(examples.targets[~np.isin(examples.groups, groups)])}
+
+    def _unlearned(self, groups: list[str]) -> set[str]:
+        """Return the labels of these groups that a model trained without them cannot be scored on."""
+        unlearned = {sample.label for sample in self._samples_of(groups)} - self._learned_without(groups)
+        # A model that has no `none` at all is still measured on hands that make no sign.
+        return unlearned if NONE_LABEL in self.labels else unlearned - {NONE_LABEL}
 
     def _calibration_rows(self, groups: list[str]) -> Array:
         examples = self._examples
-        scored = ~np.isin(np.array(examples.labels)[examples.targets], self._recipe.unscored)
+        labels = self._learned_without(groups) - {*self._recipe.unscored}
+        scored = np.isin(examples.targets, [self.labels.index(label) for label in labels])
         return np.flatnonzero(np.isin(examples.groups, groups) & ~examples.augmented & scored)
 
 
-def _method(split: Split, recipe: Recipe) -> str:
+def _method(split: Split, unscored: list[str]) -> str:
     if split.held_out:
         method = f"Measured on {', '.join(split.held_out)}, kept out of both training and calibration."
     elif not split.refits:
@@ -181,8 +265,10 @@ def _method(split: Split, recipe: Recipe) -> str:
         )
     if not split.unseen_signers:
         method += " The same people may be in training, so this is NOT a score on unseen signers: expect less."
-    if recipe.unscored:
-        method += f" Not scored: {', '.join(recipe.unscored)}."
+    if split.scores_stand_ins:
+        method += " The files are stand-ins from other vocabularies, so this is NOT a score on this one's signers."
+    if unscored:
+        method += f" Not scored: {', '.join(unscored)}."
     return f"{method} A missed hand counts as wrong."
 
 
@@ -192,7 +278,7 @@ def _accuracy(evaluation: Evaluation, split: Split, method: str) -> Accuracy | N
     return Accuracy(
         top1=round(evaluation.top1, 4),
         samples=evaluation.samples,
-        unseen_signers=split.unseen_signers,
+        unseen_signers=split.unseen_signers and not split.scores_stand_ins,
         method=method,
         groups={
             group: GroupScore(top1=round(score.top1, 4), samples=score.samples)

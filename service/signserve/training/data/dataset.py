@@ -1,11 +1,6 @@
-"""Finds labelled pictures or clips in `<label>/<file>` and `<group>/<label>/<file>` folders.
+"""Finds the labelled pictures or clips that a run trains on or scores."""
 
-Either layout may sit under `train`, `valid` and `test`.
-"""
-
-import logging
 import random
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -13,20 +8,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from signserve.errors import DataError, SignserveError
-from signserve.media.files import visible_files
 from signserve.media.formats import SIGNATURE_BYTES
 from signserve.media.image import is_clip_file
 from signserve.store.manifest import NONE_LABEL
+from signserve.training.data.layout import labelled_files
+from signserve.training.data.names import folded, is_bare_part, part_of, tidy
 from signserve.training.recipe import AuxiliaryData, Recipe
 
-log = logging.getLogger(__name__)
-
 _ANY_LABEL = "*"
-_PARTS = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation"], "valid"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
 
 
 @dataclass(frozen=True)
@@ -54,40 +43,30 @@ class Sample:
 type Found = list[tuple[str, list[Sample]]]
 
 
-def part_of(group: str) -> str | None:
-    """Return `train`, `valid` or `test` for a group in a folder of such a name, and otherwise None."""
-    return _PARTS.get(group.partition("/")[0].lower())
-
-
-def signer_of(group: str) -> str:
-    """Return a group's name without its part. A bare part splits pictures and not people, so it gives ""."""
-    return group.partition("/")[2] if part_of(group) else group
-
-
 def find_samples(folder: Path) -> list[Sample]:
     """Return the labelled files in a folder. In the flat layout, the folder itself is the group."""
-    if not folder.is_dir():
-        raise DataError(f"{folder} is not a folder.")
-    by_depth: dict[int, list[Sample]] = defaultdict(list)
-    for path in [*visible_files(folder, "*/*"), *visible_files(folder, "*/*/*"), *visible_files(folder, "*/*/*/*")]:
-        *groups, label, _ = _text(path.relative_to(folder).as_posix()).split("/")
-        if not groups or (part_of(_name(folder)) and not part_of(groups[0])):
-            groups.insert(0, _name(folder))
-        if len(groups) == 1 or (len(groups) == 2 and part_of(groups[0])):
-            label = NONE_LABEL if label.lower() == NONE_LABEL else label
-            by_depth[len(path.parts)].append(Sample(path, label, "/".join(groups)))
-    if not by_depth:
-        raise DataError(f"{folder} holds no pictures or clips as <label>/<file> or <group>/<label>/<file>.")
-    # A few files at another depth are notes or strays, not a second layout.
-    *others, samples = sorted(by_depth.values(), key=len)
-    if strays := [stray for other in others for stray in other]:
-        log.warning("Skipping %d file(s) at another depth than the rest, such as %s", len(strays), strays[0].path)
+    ((_, samples),) = find_by_folder([folder])
     return samples
 
 
 def find_by_folder(folders: Sequence[Path]) -> Found:
     """Return each folder's name with its samples."""
-    return [(_name(folder), find_samples(folder)) for folder in folders]
+    names = [tidy(folder.resolve().name) for folder in folders]
+    # By itself, a folder such as `training-photos` is a whole data set.
+    several_parts = len({part_of(name) for name in names} - {None}) > 1
+    return [
+        (name, _samples_in(folder, name, is_part=bool(part_of(name)) and (several_parts or is_bare_part(name))))
+        for folder, name in zip(folders, names, strict=True)
+    ]
+
+
+def _samples_in(folder: Path, name: str, is_part: bool) -> list[Sample]:
+    samples = []
+    for path, parents, label in labelled_files(folder):
+        named_by_folder = not parents or (is_part and not part_of(parents[0]))
+        group = "/".join((name, *parents) if named_by_folder else parents)
+        samples.append(Sample(path, NONE_LABEL if folded(label) == NONE_LABEL else label, group))
+    return samples
 
 
 def clips_and_stills(samples: Iterable[Sample]) -> tuple[list[Sample], list[Sample]]:
@@ -101,8 +80,9 @@ def clips_and_stills(samples: Iterable[Sample]) -> tuple[list[Sample], list[Samp
 
 def gather_samples(found: Found, recipe: Recipe) -> list[Sample]:
     """Return the samples that a recipe trains on: the vocabulary's own, and its auxiliary data relabelled."""
+    no_sign = {*map(folded, recipe.no_sign)}
     samples = [
-        replace(sample, label=NONE_LABEL) if sample.label in recipe.no_sign else sample
+        replace(sample, label=NONE_LABEL) if folded(sample.label) in no_sign else sample
         for name, own in found
         if name not in recipe.lenders
         for sample in own
@@ -135,12 +115,3 @@ def _is_clip(path: Path) -> bool:
         start = file.read(SIGNATURE_BYTES)
         return is_clip_file(start + file.read() if start.startswith(b"GIF") else start)
     return False
-
-
-def _name(folder: Path) -> str:
-    return _text(folder.resolve().name)
-
-
-def _text(name: str) -> str:
-    # macOS stores names decomposed, which would make two labels of one.
-    return unicodedata.normalize("NFC", name)

@@ -3,6 +3,7 @@
 import hashlib
 import io
 from collections.abc import Callable, Iterator, Sequence
+from importlib.metadata import version
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,15 @@ from signserve.training.data.dataset import Sample
 from signserve.training.data.progress import parallel_map, warn_no_hand, warn_once
 from signserve.training.recipe import Recipe
 
+# `hands` also pins the hashes of the networks' weights.
+_DETECTING_CODE = (
+    "signserve.media",
+    "signserve.hands",
+    "signserve.networks.mediapipe",
+    "signserve.runtime",
+    "signserve.training.augmentation.views",
+)
+
 
 class View(NamedTuple):
     """A picture, as it is or augmented, and the hands that were found in it."""
@@ -27,14 +37,11 @@ class View(NamedTuple):
 
 
 class Detections:
-    """Finds the hands in a data set's pictures, with a cache keyed by content and by the detector's code."""
+    """Finds the hands in a data set's pictures, with a cache keyed by content and by how the detector runs."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
-        settings = pipeline.settings
-        code = source_digest("signserve.media", "signserve.hands", "signserve.training.augmentation.views")
-        search = "shortcuts" if settings.shortcuts else "full"
-        self._folder = settings.cache_dir / "detections" / f"{search}-{code[:16]}"
+        self._folder = pipeline.settings.cache_dir / "detections" / _detector_key(pipeline)
 
     def map[Answer](
         self,
@@ -82,3 +89,13 @@ class Detections:
             except OSError as error:
                 raise unwritable_cache(error) from None
         return [Hand(row[2:].reshape(21, 3), float(row[0]), bool(row[1])) for row in np.load(path)]
+
+
+def _detector_key(pipeline: Pipeline) -> str:
+    """Return a hash of all that shapes a detection, apart from the picture."""
+    detector = pipeline.detector
+    # An engine's name holds the kind of device and the precision.
+    engines = [runner.engine for runner in (detector._landmarks, *detector._palm_networks.values())]
+    libraries = [version("torch"), version("openvino") if pipeline.runtime.device == "cpu" else None]
+    described = f"{source_digest(*_DETECTING_CODE)}{engines}{libraries}{pipeline.settings.shortcuts}"
+    return hashlib.sha256(described.encode()).hexdigest()[:16]

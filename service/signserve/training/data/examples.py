@@ -2,9 +2,10 @@
 
 import logging
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -18,10 +19,14 @@ from signserve.runtime import Array
 from signserve.store.manifest import NONE_LABEL
 from signserve.training.data.dataset import Sample, clips_and_stills
 from signserve.training.data.detections import Detections, View
+from signserve.training.data.names import may_mean_no_hand
 from signserve.training.data.sequences import Sequences
 from signserve.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
+
+# With hands in a smaller share of its files, a folder such as `nothing` is not a sign.
+_MIN_FILES_WITH_HANDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,8 @@ class Examples:
     groups: Array
     augmented: Array
     landmarks_only: Array
+    # Labels such as `nothing` that turned out to mean `none`.
+    no_sign: set[str]
 
 
 # A sample, whether it is an augmented view, and an input for each branch.
@@ -83,7 +90,9 @@ def collect_examples(samples: list[Sample], recipe: Recipe, pipeline: Pipeline) 
                 rows.append((sample, augmented))
                 for file, feature in zip(files, features, strict=True):
                     file.write(feature.tobytes())
-        labels = _labels(samples, {sample.label for sample, _ in rows})
+        no_sign = _without_hands(samples, [sample for sample, augmented in rows if not augmented])
+        rows = [(replace(each, label=NONE_LABEL) if each.label in no_sign else each, view) for each, view in rows]
+        labels = _labels({sample.label for sample in samples} - no_sign, {sample.label for sample, _ in rows})
         inputs: dict[str, Array] = {
             branch.name: np.memmap(
                 file, branch.feature.input.dtype, "r", shape=(len(rows), *branch.feature.input.shape)
@@ -97,6 +106,7 @@ def collect_examples(samples: list[Sample], recipe: Recipe, pipeline: Pipeline) 
         groups=np.array([sample.group for sample, _ in rows]),
         augmented=np.array([augmented for _, augmented in rows]),
         landmarks_only=np.array([bool(each.auxiliary and each.auxiliary.landmarks_only) for each, _ in rows]),
+        no_sign=no_sign,
     )
 
 
@@ -115,8 +125,15 @@ def _observations(sequence: HandSequence, count: int) -> list[Observation]:
     return seen[max(0, (len(seen) - count) // 2) :][:count]
 
 
-def _labels(samples: list[Sample], with_hands: set[str]) -> list[str]:
-    if handless := sorted({sample.label for sample in samples} - with_hands):
+def _without_hands(samples: list[Sample], with_hands: list[Sample]) -> set[str]:
+    """Return the labels that are named like pictures without a hand, and that mostly are such pictures."""
+    files = Counter(sample.label for sample in samples if may_mean_no_hand(sample.label))
+    found = Counter({sample.path: sample.label for sample in with_hands}.values())
+    return {label for label, count in files.items() if found[label] < _MIN_FILES_WITH_HANDS * count}
+
+
+def _labels(given: set[str], with_hands: set[str]) -> list[str]:
+    if handless := sorted(given - with_hands):
         log.warning("Leaving out the labels %s: no hand was found in any of their files", handless)
     if len(with_hands) < 2:
         raise DataError(f"Training needs hands under at least two labels, and found them under {len(with_hands)}.")

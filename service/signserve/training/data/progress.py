@@ -10,6 +10,7 @@ from tqdm import tqdm
 from signserve.recognition.pipeline import Pipeline
 from signserve.store.manifest import NONE_LABEL
 from signserve.training.data.dataset import Sample
+from signserve.training.data.names import may_mean_no_hand
 
 
 @cache
@@ -20,7 +21,7 @@ def warn_once(message: str) -> None:
 
 def warn_no_hand(sample: Sample) -> None:
     """Warn that a sample shows no hand, unless it is auxiliary or an example of no sign."""
-    if not (sample.auxiliary or sample.label == NONE_LABEL):
+    if not (sample.auxiliary or sample.label == NONE_LABEL or may_mean_no_hand(sample.label)):
         warn_once(f"No hand was found in {sample.path}")
 
 
