@@ -103,8 +103,10 @@ def test_a_single_model_repeats_exactly_whatever_is_held_out(signs, train, tmp_p
         (WEIGHTED, [], "../outside", "cannot name a model"),
         (f"retaks = 1\n{WEIGHTED}", [], "mine", "retaks"),
         (BRANCHES + "[fitting]", [], "mine", "needs exactly the tables"),
+        (WEIGHTED.replace("landmark-mlp-v1", "landmark-mpl-v1"), [], "mine", "The networks are"),
+        (WEIGHTED.replace("landmark-mlp-v1", "landmark-tcn-v1"), [], "mine", "to read hand-landmarks-v1"),
     ],
-    ids=["group", "name", "misspelt setting", "no fitting"],
+    ids=["group", "name", "misspelt setting", "no fitting", "misspelt network", "unsuited network"],
 )
 def test_a_mistake_is_named_and_stores_nothing(signs, train, tmp_path, recipe, arguments, name, words):
     done = train(signs, recipe, *arguments, name=name, check=False)

@@ -56,7 +56,7 @@ class Classifier(nn.Module):
 def _encoder(name: str, options: Mapping[str, Any], classes: int, pretrained: bool) -> Any:
     """Build the encoder of this name."""
     if name not in _ENCODERS:
-        raise ValueError(f"there is no network {name!r}")
+        raise ValueError(f"there is no network {name!r}. The networks are: {', '.join(_ENCODERS)}")
     builder, needs = _ENCODERS[name]
     known = {"classes": classes, "pretrained": pretrained}
     return pkgutil.resolve_name(f"{__package__}.{builder}")(**{need: known[need] for need in needs}, **options)

@@ -132,6 +132,21 @@ class Fitter:
         return torch.cat([of_batch(batch) for batch in np.array_split(rows, len(rows) // _INFERENCE_BATCH + 1)]).numpy()
 
 
+@torch.no_grad()
+def check_networks(recipe: Recipe) -> None:
+    """Raise unless each branch's network can be built and can read its feature. Call it before any long work."""
+    # A search has yet to choose its network's options.
+    for branch in () if recipe.search else recipe.branches:
+        try:
+            classifier = Classifier([branch.network.model_dump()], classes=2).eval()
+            classifier(torch.from_numpy(branch.feature.input.example(1)))
+        except Exception as error:  # The recipe's options, timm and torch each fail in their own way.
+            raise DataError(
+                f"In the recipe's branch {branch.name}, {branch.network.name} cannot be built to read "
+                f"{branch.feature.name}: {error}."
+            ) from error
+
+
 def _augmentation(branch: Branch, fitting: Fitting) -> Augmentation:
     feature = type(branch.feature)
     usual = _AUGMENTATIONS.get(feature) if fitting.augment else None
@@ -165,7 +180,7 @@ def _new_classifier(task: TrainingTask, classes: int) -> Classifier:
     fitting = task.fitting
     try:
         classifier = Classifier(task.networks, classes, fitting.pretrained)
-    except Exception as error:  # The recipe's options, timm and the model hub each fail in their own way.
+    except Exception as error:  # timm and the model hub each fail in their own way.
         raise DataError(
             f"Cannot build the network: {error}. Check the recipe; "
             "`pretrained = false` trains without downloading ImageNet weights."

@@ -32,7 +32,7 @@ from signserve.training.data.examples import collect_examples
 from signserve.training.data.labels import with_one_spelling
 from signserve.training.data.splits import Split, split_by_group
 from signserve.training.evaluator import outcomes_of
-from signserve.training.fitting import Fitted, Fitter
+from signserve.training.fitting import Fitted, Fitter, check_networks
 from signserve.training.recipe import DEFAULT_RECIPE, Recipe, load_recipe
 from signserve.training.recipe_choice import choose_recipe
 
@@ -82,6 +82,7 @@ def train(
     recipe = named or load_recipe(choose_recipe([sample for _, own in found for sample in own], pipeline))
     if backbones:
         recipe = recipe.with_backbones(backbones)
+    check_networks(recipe)
     known = [*recipe.named_labels, *([] if replace else repository.served_signs(name))]
     samples = with_one_spelling(gather_samples(found, recipe), known)
     if not replace:
@@ -260,8 +261,8 @@ def _method(split: Split, unscored: list[str]) -> str:
         method = f"Measured on {', '.join(split.folds[0])}, kept out of training but used for the calibration."
     else:
         method = (
-            "Each group was scored by a model trained without it. The temperature and threshold were fitted to "
-            "those predictions, and the stored model was then trained on every group."
+            "Each group that has a score was scored by a model trained without it. The temperature and threshold were "
+            "fitted to those predictions, and the stored model was then trained on every group."
         )
     if not split.unseen_signers:
         method += " The same people may be in training, so this is NOT a score on unseen signers: expect less."

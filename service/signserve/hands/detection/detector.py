@@ -55,6 +55,11 @@ class Detector:
         self._landmarks, *runners = runtime.load([landmarks, *palms.values()])
         self._palm_networks = dict(zip(palms, runners, strict=True))
 
+    @property
+    def engines(self) -> list[str]:
+        """How each of its networks runs, such as `openvino-bf16`."""
+        return [runner.engine for runner in (self._landmarks, *self._palm_networks.values())]
+
     def detect(self, frame: Frame) -> list[Hand]:
         """Return the hands in a frame, retrying with other views of it if none is clear."""
         pixels, hands = self._low_resolution_pass(frame) or self._search_with_retries(frame)

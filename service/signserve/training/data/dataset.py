@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from signserve.errors import DataError, SignserveError
-from signserve.media.formats import SIGNATURE_BYTES
+from signserve.media.formats import SIGNATURE_BYTES, VIDEO_FORMATS, file_format, is_photo
 from signserve.media.image import is_clip_file
 from signserve.store.manifest import NONE_LABEL
 from signserve.training.data.layout import labelled_files
@@ -113,5 +113,7 @@ def _is_clip(path: Path) -> bool:
     # A file that cannot be read is reported when its turn comes.
     with suppress(OSError, SignserveError), path.open("rb") as file:
         start = file.read(SIGNATURE_BYTES)
-        return is_clip_file(start + file.read() if start.startswith(b"GIF") else start)
+        # Only an image format that may be animated needs reading in full.
+        is_settled = is_photo(start) or file_format(start) in VIDEO_FORMATS
+        return is_clip_file(start if is_settled else start + file.read())
     return False

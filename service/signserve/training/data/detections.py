@@ -93,9 +93,8 @@ class Detections:
 
 def _detector_key(pipeline: Pipeline) -> str:
     """Return a hash of all that shapes a detection, apart from the picture."""
-    detector = pipeline.detector
     # An engine's name holds the kind of device and the precision.
-    engines = [runner.engine for runner in (detector._landmarks, *detector._palm_networks.values())]
+    engines = pipeline.detector.engines
     libraries = [version("torch"), version("openvino") if pipeline.runtime.device == "cpu" else None]
     described = f"{source_digest(*_DETECTING_CODE)}{engines}{libraries}{pipeline.settings.shortcuts}"
     return hashlib.sha256(described.encode()).hexdigest()[:16]
