@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pytest
 from PIL import Image, ImageOps
 
 from tests.support.processes import signserve
@@ -24,8 +25,12 @@ def test_phone_photos(data, predict):
     assert [predict((data / f"formats/phone-12mp-{letter}.jpg").read_bytes())["label"] for letter in "LY"] == ["L", "Y"]
 
 
-def test_a_stranger_is_read(data, recognizer):
-    skipped = ("--skip-label", "J", "--skip-label", "Z")
-    score = json.loads(signserve("evaluate", "asl-alphabet", data / "asl-kaggle", *skipped, "--json").stdout)
-    assert score["samples"] == 2400
-    assert score["top1"] >= 0.76
+@pytest.mark.parametrize("every", [10, pytest.param(1, marks=pytest.mark.long)])
+def test_an_unseen_signer_is_read(data, recognizer, tmp_path, every):
+    for path in sorted(data.glob("asl-kaggle/**/[A-IK-Y]/*"))[::every]:
+        (tmp_path / path.parent.name).mkdir(exist_ok=True)
+        (tmp_path / path.parent.name / path.name).symlink_to(path)
+    score = json.loads(signserve("evaluate", "asl-alphabet", tmp_path, "--json").stdout)
+    assert score["samples"] == 2400 // every
+    # A tenth of the pictures has a standard error of nearly three points.
+    assert score["top1"] >= (0.76 if every == 1 else 0.7)
