@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -45,8 +47,16 @@ def overview(
     """Recognise sign-language signs."""
 
 
+def _skip_last_collection() -> None:
+    # It would spend up to a fifth of a second on memory that is about to go anyway. But without it, torch's triton
+    # reports each of its types as leaked.
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main() -> None:
     """Run the command line, and turn an expected error into one line and the exit status 1."""
+    atexit.register(_skip_last_collection)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A file's name need not be valid text.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,6 +1,5 @@
 """The command `signserve predict`."""
 
-import atexit
 import gc
 import json
 import sys
@@ -42,8 +41,6 @@ def predict(
     """Read the sign in each picture or clip. A bad file is reported, and the others are still read."""
     # Starting makes little garbage, and looking for it would be a tenth of the time that one file takes.
     gc.disable()
-    # Python's last collection would spend a fifth of a second on memory that is about to go anyway.
-    atexit.register(gc.freeze)
     from signserve.cli.annotation import save_annotated
     from signserve.library.recognizer import Recognizer
     from signserve.media.files import read_file
