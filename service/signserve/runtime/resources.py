@@ -34,7 +34,7 @@ def usable_memory(root: Path = Path("/")) -> float:
 
 
 def limit_heaps(count: int) -> None:
-    """Limit the number of glibc's malloc arenas.
+    """Limit the number of glibc's malloc arenas. Call it before any thread starts, since a thread keeps its own.
 
     By default each thread gets an arena, which stays at its largest size. Threads that share cores can share arenas
     too.

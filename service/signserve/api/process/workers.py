@@ -37,8 +37,9 @@ _POLL_S, _PAUSE_AFTER_FAILED_START_S, _EXIT_GRACE_S = 0.1, 5, 3
 
 def serve(settings: Settings) -> None:
     """Run the HTTP service until it is stopped."""
-    log_as_json(settings.log_level)
     shares = share_cores(settings, usable_cores(), usable_memory())
+    limit_heaps(shares[0])
+    log_as_json(settings.log_level)
     with _listen(settings) as listener:
         log.info("Listening on %s port %d with %d worker(s)", *listener.getsockname()[:2], len(shares))
         if len(shares) == 1:
@@ -86,7 +87,6 @@ def _serve_here(
         if report and not started.exception():
             report.send(None)
 
-    limit_heaps(cores)
     service = Service(settings, cores)
     service.started.add_done_callback(report_success)
     if not is_first:
@@ -98,6 +98,7 @@ def _serve_here(
 def _run_worker(
     settings: Settings, listener: socket.socket, cores: int, slot: WorkerSlot, report: Connection, is_first: bool
 ) -> None:
+    limit_heaps(cores)
     log_as_json(settings.log_level)
     try:
         _serve_here(settings, listener, cores, slot, report, is_first)
