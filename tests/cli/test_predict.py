@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 
 import numpy as np
 from PIL import Image
@@ -54,3 +56,9 @@ def test_a_folder_stands_for_its_pictures_and_clips(server, photo, tmp_path):
 def test_a_folder_with_no_pictures_is_named(tmp_path):
     done = signserve("predict", tmp_path, check=False)
     assert (done.returncode, done.stderr) == (1, f"Error: {tmp_path} holds no pictures or clips.\n")
+
+
+def test_a_pipe_can_be_annotated(server, photo, tmp_path):
+    command = [sys.executable, "-m", "signserve", "predict", "/dev/stdin", "--annotate", tmp_path]
+    assert subprocess.check_output(command, input=photo("L")).startswith(b"/dev/stdin: L ")
+    assert [path.name for path in tmp_path.iterdir()] == ["stdin.jpg"]

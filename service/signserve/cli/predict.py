@@ -50,15 +50,19 @@ def predict(
     gc.freeze()
     gc.enable()
     failed = False
-    results = recognizer.predict_many(files, top_k=top_k, rotate=rotate, landmarks=annotate is not None)
+    results = recognizer.predict_many(files, top_k=top_k, rotate=rotate)
     for file in files:
         # Lines match files by their order, which the caller does not know for a folder.
         named = {} if files == paths else {"file": str(file)}
         try:
-            result = next(results)
             if annotate:
-                frame = _frame_read(recognizer, read_file(file), result).rotated(rotate)
+                # Read once for both the answer and the drawing, since a pipe cannot be read again.
+                content = read_file(file)
+                result = recognizer.predict(content, top_k=top_k, rotate=rotate, landmarks=True)
+                frame = _frame_read(recognizer, content, result).rotated(rotate)
                 save_annotated(frame, result, _summary(result), annotate, file.stem)
+            else:
+                result = next(results)
         except SignserveError as error:
             failed = True
             print(f"{file}: {error}", file=sys.stderr)
