@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
-from signserve.cli.options import AsJson, given_settings, with_settings
+from signserve.cli.options import AsJson, Replace, given_settings, with_settings
 from signserve.errors import CheckpointError, SetupError
 
 if TYPE_CHECKING:
@@ -105,9 +105,7 @@ def import_model(
     mean: Annotated[str, Option(metavar="R,G,B", description="Of levels from 0 to 1.")] = "0.485,0.456,0.406",
     std: Annotated[str, Option(metavar="R,G,B")] = "0.229,0.224,0.225",
     threshold: Annotated[float, Option(description="The probability above which an answer is ok.")] = 0.8,
-    replace: Annotated[
-        bool, Option("--replace", description="Store it even if it lacks labels of the version being served.")
-    ] = False,
+    replace: Replace = False,
 ) -> None:
     """Make a version from your own timm or torchvision classifier of hand crops."""
     from signserve.settings import Settings

@@ -13,6 +13,9 @@ Data = Annotated[
     list[Path], Argument(metavar="DATA", description="Folders of <label>/<file> or <group>/<label>/<file>.")
 ]
 AsJson = Annotated[bool, Option("--json", description="Print JSON.")]
+Replace = Annotated[
+    bool, Option("--replace", description="Store it even if it lacks labels of the version being served.")
+]
 
 _GIVEN = "signserve.settings"
 _METAVARS = {int: "N", float: "NUMBER", Path: "PATH", tuple: "A,B", str: "TEXT"}

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from signserve.cli.options import Data, given_settings
+from signserve.cli.options import Data, Replace, given_settings
 
 
 def train(
@@ -20,9 +20,7 @@ def train(
         list[str] | None,
         Option(metavar="GROUP", description="Keep a group out of everything, and score on it. It may hold a *."),
     ] = None,
-    replace: Annotated[
-        bool, Option("--replace", description="Store it even if it lacks labels of the version being served.")
-    ] = False,
+    replace: Replace = False,
 ) -> None:
     """Train a model and store it as a new version."""
     from signserve.library import training

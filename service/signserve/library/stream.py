@@ -2,9 +2,7 @@
 
 from time import monotonic
 
-from signserve.errors import InvalidRequestError
 from signserve.library.inputs import Media, source_of
-from signserve.media.clip import FrameList
 from signserve.recognition.bodies import FrameTime, validate
 from signserve.recognition.result import StreamResult
 from signserve.recognition.stopwatch import Stopwatch
@@ -35,10 +33,7 @@ class Stream:
         if time_s is None and isinstance(frame, dict):
             time_s = frame.get("time_s")
         time_s = validate(FrameTime, {"time_s": time_s}).time_s
-        still = source_of(frame, self._max_pixels)
-        if isinstance(still, FrameList):
-            raise InvalidRequestError("A stream takes one frame at a time.")
-        return self._session.read(still, number, time_s, arrived_s, stopwatch)
+        return self._session.read(source_of(frame, self._max_pixels), number, time_s, arrived_s, stopwatch)
 
     def flush(self) -> StreamResult:
         """End the sign in progress, as at the end of a video, and return the result with the text so far."""

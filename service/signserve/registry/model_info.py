@@ -77,7 +77,7 @@ def _inspect(version: StoredVersion, route: Route, loader: Loader) -> tuple[Vers
         state="ready" if model else "failed" if error else "available",
         error=error,
         sha256=manifest.sha256 if manifest else None,
-        source="bundled" if version.bundled else "store",
+        source=version.source,
     )
     return info, manifest
 

@@ -4,6 +4,7 @@ import hashlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from pydantic import ValidationError
 
@@ -34,6 +35,11 @@ class StoredVersion:
 
     def __str__(self) -> str:
         return f"{self.name}:{self.number}"
+
+    @property
+    def source(self) -> Literal["bundled", "store"]:
+        """Where this version comes from, as listings give it."""
+        return "bundled" if self.bundled else "store"
 
     def read_manifest(self) -> Manifest:
         """Read and validate the manifest."""

@@ -23,7 +23,7 @@ class ListedVersion(BaseModel):
     @classmethod
     def of(cls, stored: StoredVersion) -> Self:
         """Read and verify a version."""
-        listed = cls(version=stored.number, source="bundled" if stored.bundled else "store")
+        listed = cls(version=stored.number, source=stored.source)
         try:
             manifest = stored.read().manifest
             listed.kind, listed.labels, listed.accuracy = manifest.kind, manifest.signs, manifest.accuracy

@@ -15,11 +15,10 @@ from signserve.api.limits.stream_queue import Command, ReceivedFrame, StreamQueu
 from signserve.api.observability.logs import current_request
 from signserve.api.service import Service, service_of
 from signserve.errors import IdleStreamError, InvalidRequestError, SignserveError
-from signserve.media.clip import FrameList
 from signserve.recognition.bodies import FrameTime, source_of_json, validate
 from signserve.recognition.model import Model
 from signserve.recognition.result import ModelId, Options, StreamResult, is_none
-from signserve.recognition.sources import Still
+from signserve.recognition.sources import Source
 from signserve.recognition.stopwatch import Stopwatch
 from signserve.recognition.video.session import StreamSession
 from signserve.store.manifest import Kind
@@ -147,7 +146,7 @@ class _Connection:
             await self._socket.send_text(message.model_dump_json())
 
 
-def _parse_frame(message: bytes | str) -> tuple[Still, float | None]:
+def _parse_frame(message: bytes | str) -> tuple[Source, float | None]:
     if isinstance(message, bytes):
         return message, None
     document = parse_json(message)
@@ -155,9 +154,7 @@ def _parse_frame(message: bytes | str) -> tuple[Still, float | None]:
         raise InvalidRequestError(
             'Send a binary image, {"image": base64}, a `hands` body, {"type": "reset"} or {"type": "flush"}.'
         )
-    if isinstance(source := source_of_json(document), FrameList):
-        raise InvalidRequestError("A stream takes one frame in each message.")
-    return source, validate(FrameTime, document).time_s
+    return source_of_json(document), validate(FrameTime, document).time_s
 
 
 def _command(content: bytes | str) -> Command | None:

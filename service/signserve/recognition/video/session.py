@@ -2,12 +2,13 @@
 
 from signserve.errors import InvalidRequestError
 from signserve.hands import Detector, HandTracker
+from signserve.media.clip import FrameList
 from signserve.media.frame import Frame, Picture, thumbnail
 from signserve.recognition.decision import most_prominent_first
 from signserve.recognition.model import Classification, Model
 from signserve.recognition.reporting import result_fields
 from signserve.recognition.result import Media, Options, StreamResult
-from signserve.recognition.sources import Still, decode
+from signserve.recognition.sources import Source, decode
 from signserve.recognition.stopwatch import Stopwatch
 from signserve.recognition.video.segmenting import SignSegmenter
 from signserve.recognition.video.smoothing import SmoothedClassifier
@@ -45,9 +46,11 @@ class StreamSession:
         self._arrived_s: float | None = None
 
     def read(
-        self, still: Still, frame: int, time_s: float | None, arrived_s: float, stopwatch: Stopwatch
+        self, still: Source, frame: int, time_s: float | None, arrived_s: float, stopwatch: Stopwatch
     ) -> StreamResult:
         """Read the frame numbered `frame`. Without a `time_s`, time advances by as much as `arrived_s` has."""
+        if isinstance(still, FrameList):
+            raise InvalidRequestError("A stream takes one frame at a time.")
         if time_s is None:
             time_s = self._time_s + (0 if self._arrived_s is None else arrived_s - self._arrived_s)
         elif time_s < self._time_s:
