@@ -134,6 +134,7 @@ def test_orientation_survives_damage_elsewhere_in_the_exif(predict, clean):
         ((4032, 3024), "HEIF", {"thumbnails": [320], "enc_params": {"preset": "ultrafast"}}),
         ((4032, 3024), "PNG", {"compress_level": 1}),
         ((8160, 6120), "JPEG", {}),
+        ((8160, 6120), "AVIF", {"speed": 10}),
         ((8160, 6120), "JPEG", {"progressive": True}),
     ],
 )

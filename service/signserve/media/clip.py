@@ -32,6 +32,9 @@ class Clip:
     duration_s: float
     # Call it with the most frames a second that are wanted.
     frames: Callable[[float], Iterator[TimedFrame]]
+    # The pixels in all of a video's frames, and the most memory that its decoder holds. A list of frames has neither.
+    total_pixels: int = 0
+    decoder_bytes: int = 0
 
 
 @dataclass(frozen=True)

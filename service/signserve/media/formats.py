@@ -1,6 +1,9 @@
 """Tells a file's format from its first bytes, so that a refusal can name the cause."""
 
 import re
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
 
 from signserve.errors import EmptyBodyError, UnsupportedMediaError
 
@@ -25,6 +28,11 @@ _SIGNATURES = {
 SIGNATURE_BYTES = 64
 VIDEO_FORMATS = ("mov", "matroska", "avi")
 _AVIF_SEQUENCE = re.compile(rb"....ftyp(?:....){0,8}avis", re.DOTALL)
+_WEBP_FLAGS = re.compile(rb"RIFF....WEBP(?:VP8X....(.))?", re.DOTALL)
+_WEBP_ANIMATION_FLAG = 0x02
+# An extension, a frame, or the end.
+_GIF_BLOCK = re.compile(rb"[!,;]")
+_JPEG_SEGMENT = re.compile(rb"\xff(?P<marker>[\xc0-\xcf\xda-\xfe])(?P<length>..)", re.DOTALL)
 _PATTERN = re.compile(
     b"|".join(b"(?P<%s>%s)" % (name.encode(), start) for name, start in _SIGNATURES.items()), re.DOTALL
 )
@@ -39,6 +47,46 @@ def is_photo(data: bytes) -> bool:
 def is_avif_sequence(data: bytes) -> bool:
     """Return whether the first bytes are those of an AVIF file that declares a sequence of pictures."""
     return bool(_AVIF_SEQUENCE.match(data))
+
+
+def is_still_webp(data: bytes) -> bool:
+    """Return whether the first bytes are those of a WebP file that declares no animation."""
+    match = _WEBP_FLAGS.match(data)
+    return bool(match and not (match[1] and match[1][0] & _WEBP_ANIMATION_FLAG))
+
+
+def gif_frame_sizes(data: bytes) -> Iterator[tuple[int, int]]:
+    """Yield the size of the canvas that each frame of a GIF needs, as far as the file goes.
+
+    Pillow may fill a canvas of the declared size as it opens the file, before that size could be checked.
+    """
+
+    def after_palette(flags_at: int, start: int) -> int:
+        return start + (3 << (data[flags_at] & 7) + 1 if data[flags_at] & 0x80 else 0)
+
+    with suppress(IndexError, struct.error):
+        screen_width, screen_height = struct.unpack_from("<6x2H", data)
+        at = after_palette(10, 13)
+        while (block := _GIF_BLOCK.search(data, at)) and block[0] != b";":
+            at = block.end()
+            if block[0] == b",":
+                left, top, width, height = struct.unpack_from("<4H", data, at)
+                yield max(screen_width, left + width), max(screen_height, top + height)
+                at = after_palette(at + 8, at + 9)
+            # One byte, and then pieces that each start with their length.
+            at += 1
+            while data[at]:
+                at += 1 + data[at]
+
+
+def components_in_first_scan(jpeg: bytes) -> int:
+    """Return how many colour components a JPEG's first scan holds, or 0 if its headers are irregular."""
+    at = 2
+    while segment := _JPEG_SEGMENT.match(jpeg, at):
+        if segment["marker"] == b"\xda":
+            return int.from_bytes(jpeg[segment.end() : segment.end() + 1])
+        at = segment.start("length") + int.from_bytes(segment["length"])
+    return 0
 
 
 def file_format(data: bytes) -> str:

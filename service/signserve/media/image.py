@@ -1,10 +1,17 @@
 """Decodes a picture, as phones and browsers save it, to an upright frame."""
 
 import io
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+import math
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from itertools import islice, product
 from typing import Any
 
+import cv2
 import numpy as np
 import pillow_heif
 from numpy.typing import NDArray
@@ -18,23 +25,41 @@ from signserve.errors import (
     UnsupportedMediaError,
 )
 from signserve.media.exif import load_with_orientation
-from signserve.media.formats import CLIPS, VIDEO_FORMATS, file_format, is_avif_sequence
-from signserve.media.frame import Frame
+from signserve.media.formats import (
+    CLIPS,
+    VIDEO_FORMATS,
+    file_format,
+    gif_frame_sizes,
+    is_avif_sequence,
+    is_still_webp,
+)
+from signserve.media.frame import Frame, Pixels
+from signserve.media.memory import PICTURE_BUDGET, picture_bytes
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
 # An image file's bytes, an array of pixels, or a frame that is decoded already.
 type Decodable = bytes | NDArray[Any] | Frame
+type _Box = tuple[int, int, int, int]
 
 # Larger pictures shrink by a whole factor, to no less than this on the long side. A hand a quarter
 # of the picture across still fills the landmark network's 224 pixels.
 WORKING_SIDE = 960
+_TILE_SIDE = 512
+# Up to a phone's usual 12 megapixels, starting a process would take longer than decoding.
+_MOST_AVIF_PIXELS_IN_PROCESS = 13_000_000
+
+
+class CostlyPictureError(Exception):
+    """A picture was left undecoded, because decoding it would take more memory than the caller allowed."""
 
 
 def is_clip_file(data: bytes) -> bool:
     """Return whether a file is a video, or an animated GIF or AVIF."""
     name = file_format(data)
-    if name == "GIF" or is_avif_sequence(data):
+    if name == "GIF":
+        return len(list(islice(gif_frame_sizes(data), 2))) > 1
+    if is_avif_sequence(data):
         # Any fault is reported when the file is decoded.
         with suppress(Exception), Image.open(io.BytesIO(data), formats=[name]) as image:
             return bool(getattr(image, "is_animated", False))
@@ -46,14 +71,14 @@ def decode_still(picture: Decodable, max_pixels: int) -> Frame:
     if isinstance(picture, Frame):
         return picture
     if isinstance(picture, bytes):
-        return _decode_file(picture, max_pixels)
+        return decode_file(picture, max_pixels)
     return frame_of_image(_image_of_array(picture), max_pixels)
 
 
 def frame_of_image(image: Image.Image, max_pixels: int) -> Frame:
     """Return a PIL image as an upright frame. The image itself is left as it is."""
     with _reporting_damage(image.format or "given", max_pixels):
-        _check_size(image, max_pixels)
+        _check_size(*image.size, max_pixels)
         return _frame_of(image, *image.size)
 
 
@@ -66,27 +91,35 @@ def decode_animation(data: bytes, indexes: Iterable[int], max_pixels: int) -> It
             yield frame_of_image(image, max_pixels)
 
 
-def _decode_file(data: bytes, max_pixels: int) -> Frame:
+def decode_file(data: bytes, max_pixels: int, max_bytes: float = math.inf) -> Frame:
+    """Return an image file as an upright frame, or raise `CostlyPictureError` if that would take over `max_bytes`."""
     name = file_format(data)
     if name in VIDEO_FORMATS:
         raise UnsupportedMediaError("This is a video file, where one still picture is needed.")
+    if name == "GIF":
+        _check_size(*next(gif_frame_sizes(data), (0, 0)), max_pixels)
     # OpenCV would decode a JPEG a little sooner, but it prints its warnings into the log.
     with _reporting_damage(name, max_pixels), Image.open(io.BytesIO(data), formats=[name]) as image:
         # Other formats hold several pictures for other reasons: a gain map, a burst, a preview.
         if name in ("GIF", "WEBP", "PNG", "AVIF") and getattr(image, "is_animated", False):
             raise UnsupportedMediaError(f"An animated {name} is not a still picture. Send a clip whole, as {CLIPS}.")
-        _check_size(image, max_pixels)
         width, height = image.size
-        if name == "JPEG" and (factor := _shrink_factor(image)) > 1:
+        _check_size(width, height, max_pixels)
+        if name == "JPEG" and (factor := _shrink_factor(width, height)) > 1:
             image.draft(None, (max(1, width // factor), max(1, height // factor)))
-        return _frame_of(image, width, height)
+        if (cost := picture_bytes(image, data, width, height)) > max_bytes:
+            raise CostlyPictureError
+        with PICTURE_BUDGET.reserve(cost), closing(image):
+            if name == "AVIF" and width * height > _MOST_AVIF_PIXELS_IN_PROCESS:
+                return _frame_of_large_avif(data)
+            return _frame_of_webp(data) if is_still_webp(data) else _frame_of(image, width, height)
 
 
 @contextmanager
 def _reporting_damage(name: str, max_pixels: int) -> Iterator[None]:
     try:
         yield
-    except SignserveError:
+    except (SignserveError, CostlyPictureError):
         raise
     except Image.DecompressionBombError:
         raise _too_many_pixels("The image", max_pixels) from None
@@ -104,19 +137,62 @@ def _image_of_array(array: NDArray[Any]) -> Image.Image:
     return Image.fromarray(array)
 
 
-def _check_size(image: Image.Image, max_pixels: int) -> None:
-    if image.width * image.height > max_pixels:
-        raise _too_many_pixels(f"The {image.width}×{image.height} image", max_pixels)
+def _check_size(width: int, height: int, max_pixels: int) -> None:
+    if width * height > max_pixels:
+        raise _too_many_pixels(f"The {width}×{height} image", max_pixels)
 
 
 def _frame_of(image: Image.Image, width: int, height: int) -> Frame:
-    orientation = load_with_orientation(image)
-    rgb, factor = _as_rgb(image), _shrink_factor(image)
-    return Frame(width, height, np.asarray(rgb.reduce(factor) if factor > 1 else rgb)).oriented(orientation)
+    orientation, factor = load_with_orientation(image), _shrink_factor(*image.size)
+    if factor <= 1 or (image.mode == "RGB" and not image.has_transparency_data):
+        pixels = _reduced(image, factor)
+    else:
+        pixels = _reduced_by_tiles(image.crop, *image.size)
+    return Frame(width, height, pixels).oriented(orientation)
 
 
-def _shrink_factor(image: Image.Image) -> int:
-    return max(image.size) // WORKING_SIDE
+def _frame_of_large_avif(data: bytes) -> Frame:
+    command = [sys.executable, "-P", "-m", "signserve.media.avif_decoder"]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    child = subprocess.run(command, input=data, capture_output=True, check=True, env=environment)
+    frame: Frame = pickle.loads(child.stdout)
+    return frame
+
+
+def _frame_of_webp(data: bytes) -> Frame:
+    # OpenCV gives the same pixels as Pillow, with half the memory. An animation of one frame is left to Pillow, since
+    # OpenCV prints its faults into the log. Browsers apply no orientation to a WebP.
+    decoded = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if decoded is None:
+        raise ValueError("libwebp cannot decode it")
+    height, width, channels = decoded.shape
+
+    def crop(box: _Box) -> Image.Image:
+        left, top, right, bottom = box
+        order = cv2.COLOR_BGR2RGB if channels == 3 else cv2.COLOR_BGRA2RGBA
+        return Image.fromarray(cv2.cvtColor(decoded[top:bottom, left:right], order))
+
+    return Frame(width, height, _reduced_by_tiles(crop, width, height))
+
+
+def _reduced_by_tiles(crop: Callable[[_Box], Image.Image], width: int, height: int) -> Pixels:
+    """Return what `_reduced` would for a whole picture, without making a converted copy of all of it."""
+    factor = max(1, _shrink_factor(width, height))
+    side = factor * math.ceil(_TILE_SIDE / factor)
+    pixels = np.empty((math.ceil(height / factor), math.ceil(width / factor), 3), np.uint8)
+    for top, left in product(range(0, height, side), range(0, width, side)):
+        tile = _reduced(crop((left, top, min(left + side, width), min(top + side, height))), factor)
+        pixels[top // factor : (top + side) // factor, left // factor : (left + side) // factor] = tile
+    return pixels
+
+
+def _reduced(image: Image.Image, factor: int) -> Pixels:
+    rgb = _as_rgb(image)
+    return np.asarray(rgb.reduce(factor) if factor > 1 else rgb)
+
+
+def _shrink_factor(width: int, height: int) -> int:
+    return max(width, height) // WORKING_SIDE
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:

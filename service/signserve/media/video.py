@@ -29,6 +29,12 @@ _MIN_SHARE_OF_LENGTH, _LENGTH_SLACK_S = 0.85, 0.1
 # A GIF's closing bytes may be followed by padding.
 _GIF_TAIL_BYTES = 256
 _MAX_PIXEL_ASPECT = 4
+# The reference frames, and two in progress.
+_MOST_H26X_FRAMES, _MOST_OTHER_FRAMES = 18, 10
+# For each pixel: of a format that the headers do not give, and of the motion vectors that are kept with a frame.
+_MOST_BITS, _MOTION_BITS = 48, 5
+# Version 1, and the Baseline, Main or High profile.
+_AVC_8_BIT_420_HEADERS = {bytes([1, profile]) for profile in (66, 77, 100)}
 _COVER_ART = Disposition.attached_pic | Disposition.timed_thumbnails
 
 
@@ -56,13 +62,16 @@ def open_video(data: bytes, settings: Settings) -> Clip:
     with _opened(data) as container:
         tracks = _video_tracks(container, data, settings)
         stream = _prepared(container, tracks[0], settings)
-        _check_size(stream.codec_context.width, stream.codec_context.height, settings)
+        width, height = stream.codec_context.width, stream.codec_context.height
+        _check_size(width, height, settings)
+        decoder_bytes = _decoder_bytes(stream)
         timeline = _scan(container, stream, tracks, settings)
     # A GIF declares no length, so only the lack of its closing bytes shows that it was cut off.
     if data.startswith(b"GIF") and b"\0;" not in data[-_GIF_TAIL_BYTES:]:
         raise _damaged()
     frames = _avif_frames if file_format(data) == "AVIF" else _frames
-    return Clip(timeline.duration_s, partial(frames, data, timeline, settings))
+    total_pixels = timeline.packets * width * height
+    return Clip(timeline.duration_s, partial(frames, data, timeline, settings), total_pixels, decoder_bytes)
 
 
 @contextmanager
@@ -116,6 +125,16 @@ def _prepared(container: InputContainer, track: int, settings: Settings) -> Vide
         "err_detect": "0" if stream.codec_context.name == "h264" else "explode",
     }
     return stream
+
+
+def _decoder_bytes(stream: VideoStream) -> int:
+    """Return the memory that a track's decoder holds if it keeps as many reference frames as its codec allows."""
+    decoder = stream.codec_context
+    frames = _MOST_H26X_FRAMES if decoder.name in ("h264", "hevc") else _MOST_OTHER_FRAMES
+    # H.264's pixel format is not known before decoding, but an MP4's or a WebM's header gives the profile.
+    is_8_bit_420 = decoder.name == "h264" and (decoder.extradata or b"")[:2] in _AVC_8_BIT_420_HEADERS
+    bits = decoder.format.padded_bits_per_pixel if decoder.format else 12 if is_8_bit_420 else _MOST_BITS
+    return frames * decoder.width * decoder.height * (bits + _MOTION_BITS) // 8
 
 
 def _scan(container: InputContainer, stream: VideoStream, tracks: list[int], settings: Settings) -> _Timeline:

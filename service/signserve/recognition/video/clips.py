@@ -9,6 +9,7 @@ from signserve.hands import HandTracker
 from signserve.hands.tracking.sequence import SequenceBuffer, TrackedFrame, signing_part
 from signserve.media.clip import Clip
 from signserve.media.frame import thumbnail
+from signserve.media.memory import VIDEO_BUDGET
 from signserve.recognition.decision import Decision
 from signserve.recognition.model import Classification, Model
 from signserve.recognition.result import Segment
@@ -52,10 +53,13 @@ def classify_clip(
             stopwatch.lap("classify")
         stopwatch.lap("decode")
 
-    if model.manifest.kind == "clip":
-        classification, text, segments = _sign(model, tracked_frames()), None, None
-    else:
-        classification, text, segments = _spelling(model, tracked_frames(), clip.duration_s)
+    stopwatch.lap("decode")
+    with VIDEO_BUDGET.reserve(clip.decoder_bytes):
+        stopwatch.lap("queue")
+        if model.manifest.kind == "clip":
+            classification, text, segments = _sign(model, tracked_frames()), None, None
+        else:
+            classification, text, segments = _spelling(model, tracked_frames(), clip.duration_s)
     stopwatch.lap("classify")
     while_signing = np.trim_zeros(seen)
     # Between words there are meant to be no hands.
