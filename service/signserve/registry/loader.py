@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 from signserve.errors import CheckpointError
 from signserve.recognition.model import Model, member_spec
 from signserve.recognition.result import ModelId
-from signserve.runtime import Runtime
+from signserve.runtime import ModuleSpec, Runtime
 from signserve.settings import Settings
 from signserve.store.checkpoint import StoredVersion
 from signserve.store.snapshot import FileSignature, signature_of
@@ -52,32 +52,20 @@ class Loader:
         specs = []
         for version in versions:
             with suppress(CheckpointError):
-                checkpoint = version.read()
-                specs += [member_spec(checkpoint, member) for member in checkpoint.manifest.members]
+                specs += _specs_of(version)
         with suppress(CheckpointError):
             self._runtime.prepare(specs)
 
     def load(self, version: StoredVersion) -> Model:
         """Return a version, loading it if need be. One that failed fails again at once, until its files change."""
-        with self._loading:
-            if model := self.loaded(version):
-                return model
-            if failure := self.failure(version):
-                raise CheckpointError(failure)
+        while True:
             # Taken first, so that files which change while they are read are tried again.
             signature = signature_of(version)
-            try:
-                identity = ModelId(name=version.name, version=version.number)
-                model = Model(identity, version.read(), self._runtime, self._shortcuts)
-            except CheckpointError as error:
-                raise CheckpointError(self._fail(version, signature, str(error))) from None
-            except Exception:
-                self._fail(version, signature, "The server's log says why.")
-                raise
-            with self._listing:
-                self._alive[version] = model
-            log.info("Loaded %s on %s", version, self._runtime.device)
-            return model
+            # Outside the lock, since a conversion may take minutes, and a rollback must not wait for it.
+            fault = self._convert(version)
+            with self._loading:
+                if signature == signature_of(version):
+                    return self._build(version, signature, fault)
 
     def mark_used(self, version: StoredVersion, model: Model) -> None:
         """Keep a version among the most recently used, which stay loaded although no route holds them."""
@@ -118,11 +106,45 @@ class Loader:
         log.error("%s", reason)
         self._on_failure()
 
+    def _convert(self, version: StoredVersion) -> Exception | None:
+        """Convert a version that is still to be loaded, and return why that failed, if it did."""
+        try:
+            if not (self.loaded(version) or self.failure(version)):
+                self._runtime.prepare(_specs_of(version))
+        except Exception as error:
+            return error
+        return None
+
+    def _build(self, version: StoredVersion, signature: FileSignature, fault: Exception | None) -> Model:
+        if model := self.loaded(version):
+            return model
+        if failure := self.failure(version):
+            raise CheckpointError(failure)
+        try:
+            if fault:
+                raise fault
+            identity = ModelId(name=version.name, version=version.number)
+            model = Model(identity, version.read(), self._runtime, self._shortcuts)
+        except CheckpointError as error:
+            raise CheckpointError(self._fail(version, signature, str(error))) from None
+        except Exception:
+            self._fail(version, signature, "The server's log says why.")
+            raise
+        with self._listing:
+            self._alive[version] = model
+        log.info("Loaded %s on %s", version, self._runtime.device)
+        return model
+
     def _fail(self, version: StoredVersion, signature: FileSignature, cause: str) -> str:
         reason = f"{version} cannot be served. {cause}"
         self._failures[version] = signature, reason
         self.report(reason)
         return reason
+
+
+def _specs_of(version: StoredVersion) -> list[ModuleSpec]:
+    checkpoint = version.read()
+    return [member_spec(checkpoint, member) for member in checkpoint.manifest.members]
 
 
 def _was_replaced(version: StoredVersion, model: Model) -> bool:

@@ -1,6 +1,8 @@
 """The registry, which resolves a model's name to a loaded version and follows changes to the store."""
 
 import logging
+import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -19,13 +21,16 @@ from signserve.store.snapshot import ModelSnapshot
 
 log = logging.getLogger(__name__)
 
+_PAUSE_AFTER_ERROR_S = 5
+# An update that takes longer than this goes on in the background.
+_LONGEST_WAIT_FOR_UPDATE_S = 0.5
 _STORE_GONE = "The model store is missing or empty. The versions that were loaded from it go on answering."
 
 
 class Registry:
     """The models being served. Building one checks the settings against the store, and loads nothing.
 
-    One thread at a time may call `refresh`. It replaces the dictionaries that others read, so they need no lock.
+    One thread at a time may call `refresh`. Changes replace the dictionaries, so readers need no lock.
     """
 
     def __init__(self, settings: Settings, runtime: Runtime, on_failure: Callable[[], None] = lambda: None) -> None:
@@ -40,6 +45,7 @@ class Registry:
             raise SetupError("There is no model to serve. Name a store with --model-store.")
         self.defaults = choose_defaults(self._stored, settings)
         self._routes: dict[str, Route] = {}
+        self._changing = threading.Lock()
         self._store_is_gone = False
         self._applied = self._last_seen = {name: ModelSnapshot.of(versions) for name, versions in self._stored.items()}
 
@@ -96,7 +102,9 @@ class Registry:
     def refresh(self) -> None:
         """Load and unload versions to match the store.
 
-        A change is acted on once two calls have found the same files, so that a copy in progress is left alone.
+        A change is acted on once two calls have found the same files, so that a copy in progress is left alone. Each
+        model's change is loaded on a thread of its own. A later change, such as a rollback, overrules one that is still
+        loading.
         """
         models = self._repository.models()
         was_gone = self._store_is_gone
@@ -112,8 +120,7 @@ class Registry:
         self._last_seen = seen
         for name in settled:
             if name in seen and seen[name] != self._applied.get(name):
-                self._update(name, seen[name].versions)
-                self._applied = self._applied | {name: seen[name]}
+                self._start_update(name, seen[name])
             elif name not in seen and not wanted:
                 self._remove(name)
         self._loader.free_all_but([model for route in self._routes.values() for model in (route.default, route.canary)])
@@ -129,9 +136,28 @@ class Registry:
             self._routes = self._routes | {name: find_route(self._stored[name], Route(), self._loader)}
         return self._routes[name]
 
-    def _update(self, name: str, versions: list[StoredVersion]) -> None:
-        self._loader.invalidate(name, versions)
-        route = find_route(versions, self._routes.get(name, Route()), self._loader)
+    def _start_update(self, name: str, snapshot: ModelSnapshot) -> None:
+        with self._changing:
+            self._applied = self._applied | {name: snapshot}
+        # A daemon, so that the process need not wait for a conversion to exit.
+        update = threading.Thread(target=self._update, args=(name, snapshot), name="signserve-update", daemon=True)
+        update.start()
+        update.join(_LONGEST_WAIT_FOR_UPDATE_S)
+
+    def _update(self, name: str, snapshot: ModelSnapshot) -> None:
+        while self._applied.get(name) is snapshot:
+            try:
+                self._loader.invalidate(name, snapshot.versions)
+                route = find_route(snapshot.versions, self._routes.get(name, Route()), self._loader)
+                with self._changing:
+                    if self._applied.get(name) is snapshot:
+                        self._set_route(name, snapshot.versions, route)
+                return
+            except Exception:
+                log.exception("%s could not be updated", name)
+                time.sleep(_PAUSE_AFTER_ERROR_S)
+
+    def _set_route(self, name: str, versions: list[StoredVersion], route: Route) -> None:
         # One that still answers, for want of a sound successor, stays listed though its files are gone.
         numbers = {version.number for version in versions}
         kept = [
@@ -145,11 +171,12 @@ class Registry:
 
     def _remove(self, name: str) -> None:
         self._loader.invalidate(name, [])
-        self._applied = {each: snapshot for each, snapshot in self._applied.items() if each != name}
-        self._publish(
-            {each: versions for each, versions in self._stored.items() if each != name},
-            {each: route for each, route in self._routes.items() if each != name},
-        )
+        with self._changing:
+            self._applied = {each: snapshot for each, snapshot in self._applied.items() if each != name}
+            self._publish(
+                {each: versions for each, versions in self._stored.items() if each != name},
+                {each: route for each, route in self._routes.items() if each != name},
+            )
         log.info("%s has left the store", name)
 
     def _publish(self, stored: dict[str, list[StoredVersion]], routes: dict[str, Route]) -> None:
