@@ -155,6 +155,15 @@ class DataError(SignserveError):
     code = "data_error"
 
 
+def without_traceback[Error: BaseException](error: Error) -> Error:
+    """Return an error with its traceback and its causes removed.
+
+    Their frames hold uploads and pixels, and often the error itself, so that only a garbage collection would free them.
+    """
+    error.__cause__ = error.__context__ = None
+    return error.with_traceback(None)
+
+
 def describe_fields(faults: Iterable[Mapping[str, Any]]) -> str:
     """Return Pydantic's first few errors as one line, without the offending values, which may be megabytes."""
     lines = [

@@ -98,9 +98,11 @@ class _RequestLimits(_Group, title="Limits on one request"):
 
 
 class _WorkerLimits(_Group, title="Limits on one worker"):
-    max_queue: PositiveInt = Field(256, description="Jobs waiting in the queue of images, and in that of clips.")
+    max_queue: PositiveInt = Field(256, description="Jobs that may be ahead of a new one in its queue.")
     max_queue_seconds: PositiveFloat = Field(0.6, description="The expected wait above which an image is refused.")
-    max_clip_queue_seconds: PositiveFloat = Field(20, description="The expected wait above which a clip is refused.")
+    max_clip_queue_seconds: PositiveFloat = Field(
+        20, description="The expected wait above which a clip or a large image is refused."
+    )
     max_held_bytes: PositiveInt = Field(300_000_000, description="Bytes of uploads and streamed frames in memory.")
     max_streams: PositiveInt = Field(64, description="Open streams.")
 

@@ -5,31 +5,28 @@ import gc
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 
 from starlette.requests import HTTPConnection
 
 from signserve.api.http.access import ApiKeys
-from signserve.api.limits.executor import BoundedExecutor
-from signserve.api.limits.upload_budget import UploadBudget
+from signserve.api.limits.budget import Budget
+from signserve.api.limits.size_classes import create_executors
 from signserve.api.observability.metrics import Metrics
-from signserve.errors import DrainingError, NotReadyError, TooManyStreamsError
+from signserve.errors import DrainingError, NotReadyError, OverloadedError, TooManyStreamsError
+from signserve.media.memory import trim_heap
 from signserve.recognition.model import Model
 from signserve.recognition.pipeline import Pipeline
 from signserve.registry.registry import Registry
 from signserve.runtime import open_runtime
 from signserve.settings import Settings
-from signserve.store.manifest import Kind
 
 log = logging.getLogger(__name__)
 
 _LONGEST_WAIT_FOR_START_S = 60
-_POLL_S, _PAUSE_AFTER_ERROR_S = 0.5, 5
-# Where each executor's estimate of a job starts.
-_USUAL_FRAME_S, _USUAL_CLIP_S = 0.012, 1.0
+_POLL_S, _TRIM_EVERY_S, _PAUSE_AFTER_ERROR_S = 0.5, 2, 5
 
 
 class Service:
@@ -42,17 +39,11 @@ class Service:
         self._runtime = open_runtime(settings.device, settings.cache_dir, metrics.batch_size.observe, cores)
         self.device = self._runtime.device
         self.registry = Registry(settings, self._runtime, metrics.load_failures.inc)
-        self.upload_budget = UploadBudget(settings.max_held_bytes, metrics.held_bytes)
-
-        threads = self._runtime.concurrency
-        # While a thread waits for the interpreter's lock, a spare one keeps its core busy.
-        image_threads = 2 * threads if self.device == "cpu" and threads > 1 else threads
-        executor = partial(BoundedExecutor, max_queue=settings.max_queue, depth=metrics.queue_depth)
-        # Apart, so that a frame never waits for a long clip to end.
-        self.executors: dict[Kind, BoundedExecutor] = {
-            "image": executor("images", image_threads, settings.max_queue_seconds, _USUAL_FRAME_S),
-            "clip": executor("clips", threads, settings.max_clip_queue_seconds, _USUAL_CLIP_S),
-        }
+        no_bytes = "The server holds all the uploads that it may (--max-held-bytes). Try again shortly."
+        self.upload_budget = Budget(settings.max_held_bytes, metrics.held_bytes, partial(OverloadedError, no_bytes))
+        no_slots = f"The server has its limit of {settings.max_streams} streams (--max-streams). Try again later."
+        self.stream_budget = Budget(settings.max_streams, metrics.streams_open, partial(TooManyStreamsError, no_slots))
+        self.executors = create_executors(settings, self._runtime, metrics.queue_depth)
         self._loading = ThreadPoolExecutor(1, "signserve-loading")
 
         self.started: Future[Pipeline] = Future()
@@ -60,14 +51,20 @@ class Service:
         self.draining = False
         # Requests for predictions that have been let in and not yet answered.
         self.in_flight = 0
-        self._streams = 0
 
     def start(self) -> None:
         """Load the networks and then watch the store, in the background. A second call does nothing."""
         if not (self.started.running() or self.started.done()):
             self.started.set_running_or_notify_cancel()
-            # A daemon, so that Ctrl-C need not wait for a first download.
-            threading.Thread(target=self._load_and_watch, name="signserve-store", daemon=True).start()
+            # Each has a thread, so that a slow store never delays a key's revocation.
+            tasks: dict[str, Callable[[], None]] = {
+                "store": self._load_and_watch,
+                "keys": partial(self._repeat, self.keys.refresh, _POLL_S, "The keys could not be checked for changes"),
+                "heap": partial(self._repeat, trim_heap, _TRIM_EVERY_S, "The heap could not be trimmed"),
+            }
+            for name, target in tasks.items():
+                # A daemon, so that Ctrl-C need not wait for a first download.
+                threading.Thread(target=target, name=f"signserve-{name}", daemon=True).start()
 
     def check_not_draining(self) -> None:
         """Raise if the server is shutting down."""
@@ -103,21 +100,6 @@ class Service:
         self._update_gauges()
         return model
 
-    @contextmanager
-    def stream_slot(self) -> Iterator[None]:
-        """Hold one of the `--max-streams` slots, or raise if none is free."""
-        self.check_not_draining()
-        if self._streams >= self.settings.max_streams:
-            raise TooManyStreamsError(
-                f"The server has its limit of {self.settings.max_streams} streams (--max-streams). Try again later."
-            )
-        self._streams += 1
-        try:
-            with self.metrics.streams_open.track_inprogress():
-                yield
-        finally:
-            self._streams -= 1
-
     def _load_and_watch(self) -> None:
         try:
             pipeline = Pipeline(self.settings, self._runtime)
@@ -132,14 +114,19 @@ class Service:
         self.loaded = True
         self.started.set_result(pipeline)
         # Polled, since network mounts and swapped symlinks send no notice of a change.
+        self._repeat(self._refresh_models, _POLL_S, "The store could not be checked for changes")
+
+    def _refresh_models(self) -> None:
+        self.registry.refresh()
+        self._update_gauges()
+
+    def _repeat(self, action: Callable[[], None], period_s: float, failure: str) -> None:
         while not self.draining:
-            time.sleep(_POLL_S)
+            time.sleep(period_s)
             try:
-                self.keys.refresh()
-                self.registry.refresh()
-                self._update_gauges()
+                action()
             except Exception:
-                log.exception("The store could not be checked for changes")
+                log.exception(failure)
                 time.sleep(_PAUSE_AFTER_ERROR_S)
 
     def _update_gauges(self) -> None:

@@ -16,16 +16,23 @@ from signserve.recognition.landmarks import LandmarksBody
 from signserve.recognition.result import FrameRate, Options, Seconds
 
 _URL_SAFE_TO_STANDARD = bytes.maketrans(b"-_", b"+/")
+_PIECE_CHARACTERS = 1 << 20
 _BAD_BASE64: Final = "bad_base64"
 
 
 def _decode_base64(text: object) -> bytes:
     if not isinstance(text, str):
         raise ValueError("must be a string, with the file's bytes in base64")
+    first = text.find(",") + 1 if text.startswith("data:") else 0
     try:
-        payload = (text.partition(",")[2] if text.startswith("data:") else text).encode("ascii")
-        payload = payload.translate(_URL_SAFE_TO_STANDARD, b" \t\r\n=")
-        return pybase64.b64decode(payload + b"=" * (-len(payload) % 4), validate=True)
+        # In pieces, so that other threads get the interpreter's lock in between.
+        pieces = [
+            text[start : start + _PIECE_CHARACTERS].encode("ascii").translate(_URL_SAFE_TO_STANDARD, b" \t\r\n=")
+            for start in range(first, len(text), _PIECE_CHARACTERS)
+        ]
+        payload = b"".join([*pieces, b"=" * (-sum(map(len, pieces)) % 4)])
+        pieces.clear()
+        return pybase64.b64decode(payload, validate=True)
     except ValueError:
         raise PydanticCustomError(
             _BAD_BASE64, "not valid base64. Send the file's bytes encoded, not its name or address"
@@ -56,7 +63,9 @@ class FramesBody(BaseModel):
 
     frames: list[Base64File] = Field(fail_fast=True)
     fps: FrameRate | None = None
-    times_s: list[Seconds] | None = Field(None, description="One time in seconds for each frame, in place of `fps`.")
+    times_s: Annotated[list[Seconds], Field(fail_fast=True)] | None = Field(
+        None, description="One time in seconds for each frame, in place of `fps`."
+    )
 
     @model_validator(mode="after")
     def _check_timing(self) -> Self:

@@ -1,10 +1,15 @@
 import base64
+from contextlib import suppress
 
 import pytest
+from starlette.requests import HTTPConnection
 
+from signserve.api.http.access import ApiKeys
+from signserve.errors import UnauthorisedError
+from signserve.settings import Settings
 from tests.support.answers import assert_problem
 from tests.support.processes import eventually, logged, serving
-from tests.support.streaming import assert_refused, streaming
+from tests.support.streaming import assert_refused, next_message, streaming
 
 APP = "https://app.example.com"
 KEY = {"X-API-Key": "from-file?"}
@@ -13,7 +18,7 @@ KEY = {"X-API-Key": "from-file?"}
 @pytest.fixture(scope="module")
 def locked(server, tmp_path_factory):
     keys = tmp_path_factory.mktemp("keys") / "keys.txt"
-    keys.write_bytes(b"\xef\xbb\xbffrom-file?\r\n\r\n# old-key\r\n")
+    keys.write_bytes(b"\xef\xbb\xbffrom-file?\r\n\r\n# old-key\r\nwith#hash\t# alice\r\n")
     arguments = ("--models", "asl-alphabet", "--api-keys-file", keys, "--cors-origins", "https://App.example.com:443/")
     with serving(*arguments, env={"SIGNSERVE_API_KEYS": "one-secret, two-secret"}) as client:
         client.keys = keys
@@ -21,7 +26,8 @@ def locked(server, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "headers", [KEY, {"Authorization": "Bearer one-secret"}, {"Authorization": "bearer two-secret"}]
+    "headers",
+    [KEY, {"X-API-Key": "with#hash"}, {"Authorization": "Bearer one-secret"}, {"Authorization": "bearer two-secret"}],
 )
 def test_any_key_in_either_header_is_let_in(locked, photo, headers):
     assert locked.post("/v1/predict", content=photo("L"), headers=headers).json()["label"] == "L"
@@ -57,13 +63,43 @@ def test_probes_need_no_key(locked):
 
 def test_keys_change_without_a_restart(locked):
     before = locked.keys.read_bytes()
+    newcomer, lasting = {"X-API-Key": "newcomer"}, {"X-API-Key": "one-secret"}
     locked.keys.write_bytes(before + b"newcomer")
-    eventually(lambda: locked.get("/v1/models", headers={"X-API-Key": "newcomer"}).status_code == 200)
-    locked.keys.write_bytes(b"")
-    eventually(lambda: any("is empty" in line["message"] for line in logged(locked)))
-    assert [locked.get("/v1/models", headers=each).status_code for each in ({}, KEY)] == [401, 200]
+    eventually(lambda: locked.get("/v1/models", headers=newcomer).status_code == 200)
+
+    locked.keys.unlink()
+    eventually(lambda: any("Cannot read the key file" in line["message"] for line in logged(locked)))
+    assert locked.get("/v1/models", headers=newcomer).status_code == 200
+
+    with (
+        streaming(locked, additional_headers=newcomer) as revoked,
+        streaming(locked, additional_headers=lasting) as kept,
+    ):
+        locked.keys.write_bytes(b"# newcomer")
+        assert_refused(revoked, "unauthorized", 4401)
+        kept.send('{"type": "flush"}')
+        assert next_message(kept)["type"] == "result"
+    assert [locked.get("/v1/models", headers=each).status_code for each in ({}, KEY, newcomer)] == [401] * 3
     locked.keys.write_bytes(before)
-    eventually(lambda: locked.get("/v1/models", headers={"X-API-Key": "newcomer"}).status_code == 401)
+    eventually(lambda: locked.get("/v1/models", headers=KEY).status_code == 200)
+
+
+def test_revoking_the_only_key_lets_no_one_in(tmp_path):
+    (file := tmp_path / "keys.txt").write_text("only")
+    keys = ApiKeys(Settings(api_keys_file=file))
+
+    def admits(key):
+        with suppress(UnauthorisedError):
+            keys.check(HTTPConnection({"type": "http", "headers": [(b"x-api-key", key)]}))
+            return True
+        return False
+
+    file.write_text("# only")
+    keys.refresh()
+    # An editor may have been caught halfway through saving.
+    assert admits(b"only")
+    keys.refresh()
+    assert not any(map(admits, (b"only", b"# only", b"")))
 
 
 def test_cors_is_for_named_origins_errors_and_preflights_included(locked, server):

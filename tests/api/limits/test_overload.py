@@ -42,7 +42,7 @@ def test_a_batch_longer_than_the_queue_is_answered_whole(small, photo):
     assert [each["label"] for each in response.json()["results"]] == ["L"] * 20
 
 
-def test_clips_do_not_hold_up_frames_and_are_dropped_when_their_clients_leave(small, long_clip, photo):
+def test_long_clips_hold_up_no_short_work_and_are_dropped_when_their_clients_leave(small, long_clip, photo):
     answered = metric(small, "requests_total", outcome="ok")
     connections = []
     for _ in range(usable_cores() + 1):
@@ -50,25 +50,25 @@ def test_clips_do_not_hold_up_frames_and_are_dropped_when_their_clients_leave(sm
         eventually(lambda: metric(small, "held_bytes") == len(connections) * len(long_clip))
     eventually(lambda: metric(small, "queue_depth"))
     assert small.post("/v1/predict", content=photo("L")).json()["label"] == "L"
+    assert small.post("/v1/predict", content=video(held(("L", 0.5)))).json()["text"] == "L"
     assert metric(small, "queue_depth")
 
     for connection in connections:
         connection.close()
     eventually(lambda: metric(small, "requests_total", outcome="client_gone") >= len(connections))
     assert metric(small, "queue_depth") + metric(small, "held_bytes") == 0
-    assert metric(small, "requests_total", outcome="ok") == answered + 1
+    assert metric(small, "requests_total", outcome="ok") == answered + 2
     # Those that were running stop at their next frame, of the 500 that each has.
     runs = metric(small, "batch_size_count")
     assert small.post("/v1/predict", content=video(held(("L", 0.5)))).json()["text"] == "L"
     assert metric(small, "batch_size_count") - runs <= 4 * (len(connections) + 5)
 
 
-def test_the_bytes_held_are_bounded(small, photo):
-    slow = begin_post(small, bytes(2_500_000), sent=1_999_000)
-    eventually(lambda: metric(small, "held_bytes") == 1_999_000)
-    assert_problem(small.post("/v1/predict", content=photo("L")), 503, "overloaded", "--max-held-bytes")
-
-    slow.close()
+def test_the_bytes_held_are_bounded(small, long_clip, photo):
+    with begin_post(small, long_clip.ljust(1_999_000, b"\0")):
+        eventually(lambda: metric(small, "held_bytes") == 1_999_000)
+        response = small.post("/v1/predict", content=photo("L").ljust(1_500_000))
+        assert_problem(response, 503, "overloaded", "--max-held-bytes")
     eventually(lambda: not metric(small, "held_bytes"))
     assert small.post("/v1/predict", content=photo("L") + bytes(2_500_000)).json()["label"] == "L"
 

@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import logging
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -15,6 +16,8 @@ from signserve.settings import Settings
 log = logging.getLogger(__name__)
 
 _KEY_SUBPROTOCOL = "bearer."
+# A key may itself hold a #.
+_COMMENT = re.compile(r"(^|\s)#.*")
 
 
 class ApiKeys:
@@ -22,44 +25,52 @@ class ApiKeys:
 
     def __init__(self, settings: Settings) -> None:
         self._file = settings.api_keys_file
-        self._given = settings.api_keys.get_secret_value().split(",") if settings.api_keys else []
-        self.required = bool(self._file or self._given)
-        self._digests = self._read()
+        given = settings.api_keys.get_secret_value().split(",") if settings.api_keys else []
+        self.required = bool(self._file or given)
+        self._from_environment = _digests_of(key.encode() for key in given)
+        if given and not self._from_environment:
+            raise SetupError("SIGNSERVE_API_KEYS holds no key.")
+        self._from_file = self._last_read = self._read_file()
+        if self._file and not self._from_file:
+            raise SetupError(f"The key file {self._file} is empty. Put one key on each line.")
         self._last_error = ""
 
     def refresh(self) -> None:
-        """Read the key file again. One that has become unusable leaves the keys as they were."""
+        """Read the key file again. One that cannot be read leaves the keys as they were.
+
+        A change counts once two calls have found the same keys, so that a file being rewritten revokes nothing.
+        """
         try:
-            self._digests, self._last_error = self._read(), ""
+            listed, self._last_error = self._read_file(), ""
         except SetupError as error:
             if self._last_error != str(error):
                 log.error("%s The keys from before still hold.", error)
             self._last_error = str(error)
+            return
+        if listed == self._last_read and listed != self._from_file:
+            self._from_file = listed
+            if not listed:
+                log.warning("The key file %s is empty. Every key that it held is revoked.", self._file)
+        self._last_read = listed
 
     def check(self, connection: HTTPConnection) -> None:
-        """Raise unless the request carries a known key, or none is required."""
+        """Raise unless the request carries a known key, or none is required. The key's digest becomes its `auth`."""
         if not self.required:
             return
         # Digests are of one length, and every one is compared, so the time tells nothing of any key.
-        offered = _digests_of(_offered_keys(connection))
-        if not sum(hmac.compare_digest(each, known) for each in offered for known in self._digests):
+        offered, known = _digests_of(_offered_keys(connection)), self._from_environment + self._from_file
+        if not (matches := [each for each in offered for key in known if hmac.compare_digest(each, key)]):
             raise UnauthorisedError("A valid API key is needed, as `Authorization: Bearer KEY` or `X-API-Key: KEY`.")
+        connection.scope["auth"] = matches[0]
 
-    def _read(self) -> list[bytes]:
-        digests = _digests_of(key.encode() for key in self._given)
-        if self._given and not digests:
-            raise SetupError("SIGNSERVE_API_KEYS holds no key.")
-        if not self._file:
-            return digests
+    def _read_file(self) -> list[bytes]:
         try:
-            lines = self._file.read_text("utf-8-sig").splitlines()
+            lines = self._file.read_text("utf-8-sig").splitlines() if self._file else []
         except OSError as error:
             raise SetupError(f"Cannot read the key file {self._file} ({error.strerror}).") from None
         except UnicodeError:
             raise SetupError(f"The key file {self._file} is not in UTF-8.") from None
-        if not (listed := _digests_of(line.encode() for line in lines if not line.lstrip().startswith("#"))):
-            raise SetupError(f"The key file {self._file} is empty. Put one key on each line.")
-        return digests + listed
+        return _digests_of(_COMMENT.sub("", line).encode() for line in lines)
 
 
 def check_origin(connection: HTTPConnection, allowed: tuple[str, ...]) -> None:

@@ -1,24 +1,25 @@
 """Parses request bodies. The bytes decide the form, never the declared type."""
 
 import asyncio
-import json
+import re
 from collections.abc import Callable
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, SkipValidation
 
+from signserve.api.http.json_text import parse_json
 from signserve.api.http.multipart import split_multipart
-from signserve.errors import EmptyBodyError, InvalidRequestError, MalformedBodyError, TooLargeError
+from signserve.errors import EmptyBodyError, InvalidRequestError, TooLargeError
 from signserve.media.clip import FrameList
 from signserve.media.formats import is_photo
 from signserve.recognition.bodies import JsonBody, refuse_misplaced_options, source_of_json, validate
 from signserve.recognition.result import FrameRate
 from signserve.recognition.sources import Source
 
-_MAX_JSON_VALUES = 200_000
 # Parsing a smaller body costs the event loop less than handing it to a thread would.
 _MAX_INLINE_BYTES = 32_000
 _MAX_LEADING_SPACE = 256
+_JSON_PHOTO = re.compile(rb'\s{0,256}\{\s{0,256}"image"\s{0,256}:\s{0,256}"')
 
 
 class BatchForm(BaseModel):
@@ -82,18 +83,9 @@ def check_batch_size(count: int, max_items: int) -> None:
         raise TooLargeError(f"{count} items is over the limit of {max_items} (--max-batch-items).")
 
 
-def parse_json(body: bytes | str) -> Any:
-    """Parse JSON, unless it has so many values that it would hold the interpreter's lock and stall other requests."""
-    if len(body) > _MAX_JSON_VALUES and _count_commas(body) > _MAX_JSON_VALUES:
-        raise TooLargeError(f"The JSON is over the limit of {_MAX_JSON_VALUES:,} values.")
-    try:
-        return json.loads(body)
-    except (ValueError, RecursionError) as error:
-        raise MalformedBodyError(f"The JSON is not valid: {error}.") from None
-
-
-def _count_commas(body: bytes | str) -> int:
-    return body.count(",") if isinstance(body, str) else body.count(b",")
+def starts_as_photo(start: bytes) -> bool:
+    """Return whether a body's start shows that it is one photo. A form's first file may be a clip's first frame."""
+    return is_photo(start) or bool(_JSON_PHOTO.match(start))
 
 
 def _first_character(body: bytes) -> bytes:

@@ -7,7 +7,7 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 
 from signserve.errors import MalformedBodyError, TooLargeError
 
-_MAX_PARTS = 1000
+_MAX_FILES, _MAX_OTHER_FIELDS = 1000, 100
 _MAX_BOUNDARY_BYTES = 256
 
 
@@ -24,8 +24,8 @@ def split_multipart(body: bytes) -> dict[str, list[bytes]]:
     endings: list[None] = []
 
     def begin_part() -> None:
-        if len(parts) == _MAX_PARTS:
-            raise TooLargeError(f"The body is over the limit of {_MAX_PARTS} multipart fields.")
+        if len(parts) == _MAX_FILES + _MAX_OTHER_FIELDS:
+            raise _too_many_parts()
         parts.append(_Part(bytearray(), []))
 
     try:
@@ -46,7 +46,15 @@ def split_multipart(body: bytes) -> dict[str, list[bytes]]:
     fields: dict[str, list[bytes]] = {}
     for headers, chunks in parts:
         fields.setdefault(_name_in(bytes(headers)), []).append(b"".join(chunks))
+    if len(fields.get("file", ())) > _MAX_FILES:
+        raise _too_many_parts()
     return fields
+
+
+def _too_many_parts() -> TooLargeError:
+    return TooLargeError(
+        f"The body is over the limit of {_MAX_FILES:,} multipart `file` parts and {_MAX_OTHER_FIELDS} other fields."
+    )
 
 
 def _name_in(headers: bytes) -> str:

@@ -12,7 +12,7 @@ from starlette.types import Scope
 
 from signserve.api.http.paths import is_v2
 from signserve.api.observability.logs import current_request
-from signserve.errors import InvalidRequestError, SignserveError, describe_fields
+from signserve.errors import InvalidRequestError, SignserveError, describe_fields, without_traceback
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ def report_problem(error: Exception, what: str) -> Problem:
     """Describe an exception that will not be raised further, and log it if it was unexpected."""
     if not isinstance(error, SignserveError):
         log.error("%s failed", what, exc_info=error)
-    return Problem.of(error)
+    return Problem.of(without_traceback(error))
 
 
 def answer_errors_as_problems(app: FastAPI) -> None:
@@ -75,7 +75,7 @@ def v2_status(status: int) -> int:
 
 def error_response(scope: Scope, error: Exception) -> Response:
     """Return the response for an exception, in the form of the request's protocol, and note it for the log."""
-    problem = Problem.of(error)
+    problem = Problem.of(without_traceback(error))
     current_request.get().note(None, problem.code)
     headers = error.headers if isinstance(error, HTTPException) else _HEADERS.get(problem.status)
     if not is_v2(scope):

@@ -1,13 +1,15 @@
 """Reads a request's body into memory, within the limits on its size and time."""
 
 import asyncio
+import io
 import zlib
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from fastapi import Request
 
-from signserve.api.limits.upload_budget import UploadBudget
+from signserve.api.limits.budget import Claim
+from signserve.api.limits.interrupts import Interrupt
 from signserve.errors import ClientGoneError, MalformedBodyError, SlowUploadError, TooLargeError, UnsupportedMediaError
 from signserve.settings import Settings
 
@@ -17,24 +19,23 @@ _INFLATED_STEP = 1 << 20
 _EITHER_HEADER = 32 + zlib.MAX_WBITS
 
 
-async def read_body(request: Request, settings: Settings, upload_budget: UploadBudget) -> bytes:
-    """Return a request's body, decompressed. It is charged to the request until the caller releases that."""
+async def read_body(request: Request, settings: Settings, claim: Claim) -> bytes:
+    """Return a request's body, decompressed, and charge it to `claim`."""
     encoding = request.headers.get("content-encoding", "identity").lower()
     if encoding not in ("identity", "gzip", "deflate"):
         raise UnsupportedMediaError("Content-Encoding may be gzip or deflate. Pictures need no compressing.")
     # Only checked: holding what is merely promised would let idle uploads shut everyone out.
     declared = int(request.headers.get("content-length", 0))
     _check_size(declared, settings)
-    upload_budget.check_room(request, declared)
-
-    chunks, size = [], 0
+    claim.check_room(declared)
+    claim.is_uploading = True
+    # It grows in place, where joining a list of chunks would need the memory twice.
+    body = io.BytesIO()
 
     def keep(chunk: bytes) -> None:
-        nonlocal size
-        size += len(chunk)
-        _check_size(size, settings)
-        upload_budget.hold(request, size)
-        chunks.append(chunk)
+        _check_size(size := body.tell() + len(chunk), settings)
+        claim.resize(size, declared)
+        body.write(chunk)
 
     inflater = None if encoding == "identity" else zlib.decompressobj(_EITHER_HEADER)
     now = asyncio.get_running_loop().time
@@ -66,26 +67,23 @@ async def read_body(request: Request, settings: Settings, upload_budget: UploadB
         ) from None
     except zlib.error as error:
         raise MalformedBodyError(f"The body is not the {encoding} that Content-Encoding declares: {error}.") from None
-    return b"".join(chunks)
+    claim.is_uploading = False
+    return body.getvalue()
 
 
-@asynccontextmanager
-async def cancel_on_disconnect(request: Request) -> AsyncIterator[None]:
-    """Cancel the block if the client leaves. The body must have been read already."""
+@contextmanager
+def interrupt_on_disconnect(request: Request, interrupt: Interrupt) -> Iterator[None]:
+    """Call `interrupt` if the client leaves during the block. The body must have been read already."""
 
     async def wait_for_disconnect() -> None:
         await request.receive()
-        deadline.reschedule(0)
+        interrupt(ClientGoneError("The client left before its answer."))
 
+    waiting = asyncio.create_task(wait_for_disconnect())
     try:
-        async with asyncio.timeout(None) as deadline:
-            waiting = asyncio.create_task(wait_for_disconnect())
-            try:
-                yield
-            finally:
-                waiting.cancel()
-    except TimeoutError:
-        raise ClientGoneError("The client left before its answer.") from None
+        yield
+    finally:
+        waiting.cancel()
 
 
 def _check_size(size: int, settings: Settings) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import Literal
 
+from signserve.api.limits.budget import Claim
 from signserve.recognition.stopwatch import Stopwatch
 
 Command = Literal["reset", "flush"]
@@ -26,9 +27,13 @@ class ReceivedFrame:
 
 
 class StreamQueue:
-    """A queue in which a new frame replaces one that is still waiting, but never overtakes a command."""
+    """A queue in which a new frame replaces one that is still waiting, but never overtakes a command.
 
-    def __init__(self, on_drop: Callable[[], None]) -> None:
+    Each frame is charged to `claim` from when it is put until it is replaced or `done`.
+    """
+
+    def __init__(self, claim: Claim, on_drop: Callable[[], None]) -> None:
+        self._claim = claim
         self._on_drop = on_drop
         self._waiting: deque[ReceivedFrame | Command] = deque()
         self._changed = asyncio.Condition()
@@ -37,8 +42,10 @@ class StreamQueue:
         """Add a message, waiting while the queue is full."""
         async with self._changed:
             if self._waiting and all(isinstance(each, ReceivedFrame) for each in (message, self._waiting[-1])):
-                self._waiting.pop()
+                self.done(self._waiting.pop())
                 self._on_drop()
+            if isinstance(message, ReceivedFrame):
+                self._claim.resize(self._claim.size + len(message.content))
             await self._changed.wait_for(lambda: len(self._waiting) < _MAX_WAITING)
             self._waiting.append(message)
             self._changed.notify_all()
@@ -49,3 +56,12 @@ class StreamQueue:
             await self._changed.wait_for(lambda: bool(self._waiting))
             self._changed.notify_all()
             return self._waiting.popleft()
+
+    def clear(self) -> None:
+        """Drop every message that is waiting."""
+        self._waiting.clear()
+
+    def done(self, message: ReceivedFrame | Command) -> None:
+        """Stop charging for a message that has left the queue."""
+        if isinstance(message, ReceivedFrame):
+            self._claim.resize(self._claim.size - len(message.content))

@@ -10,7 +10,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, Field
 
-from signserve.api.http.bodies import check_batch_size, parse_json
+from signserve.api.http.bodies import check_batch_size
+from signserve.api.http.json_text import parse_json
 from signserve.errors import InvalidRequestError, MalformedBodyError
 from signserve.recognition.bodies import Base64File, validate
 from signserve.recognition.model import Model
