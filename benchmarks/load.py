@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -24,6 +25,11 @@ def request(path: str, body: bytes | None = None, **headers: object) -> bytes:
 
 def milliseconds(replies: list[Reply], percentile: float) -> float:
     return 1000 * float(np.percentile([reply.seconds for reply in replies], percentile))
+
+
+def statuses(replies: list[Reply]) -> str:
+    counts = sorted(Counter(reply.status for reply in replies).items())
+    return ", ".join(f"{count} × {status or 'lost'}" for status, count in counts)
 
 
 class Client:

@@ -1,6 +1,6 @@
 """What happens to a server on loopback when its models change, it is overloaded, runs long, or loses a worker.
 
-    python -m benchmarks.operations PICTURES [swaps|overload|clips|soak|kill|bomb]...
+    python -m benchmarks.operations PICTURES [swaps|overload|clips|soak|kill|bomb|memory|fairness]...
 
 PICTURES is a folder of JPEGs of hands. Linux only.
 """
@@ -23,7 +23,8 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from benchmarks.load import Client, Reply, for_seconds, milliseconds, request
+from benchmarks.limits import fairness, memory
+from benchmarks.load import Client, for_seconds, milliseconds, request, statuses
 from benchmarks.servers.commands import pinned_servers
 from tests.media.test_images import png
 from tests.support.filming import held, video
@@ -54,7 +55,7 @@ async def swaps(pictures: list[bytes]) -> str:
         for each in result["predictions"]
     )
     return (
-        f"{_statuses(replies)}; {len(versions)} versions answered, {len(versions & corrupt)} of the {len(corrupt)} "
+        f"{statuses(replies)}; {len(versions)} versions answered, {len(versions & corrupt)} of the {len(corrupt)} "
         f"corrupt; {mislabelled} mislabelled; p99 {milliseconds(replies, 99):.0f} ms; {before:.0f} to {after:.0f} MB"
     )
 
@@ -94,7 +95,7 @@ async def overload(pictures: list[bytes]) -> str:
         # On both sides, since a shared host's speed drifts.
         peak = (before + len(await client.in_a_loop(messages, 4, for_seconds(15))) / 15) / 2
     return (
-        f"peak {peak:.1f}/s; {_statuses(replies)}; goodput {goodput / peak:.1%}; "
+        f"peak {peak:.1f}/s; {statuses(replies)}; goodput {goodput / peak:.1%}; "
         f"p99 of the 200s {milliseconds(answered, 99):.0f} ms; slowest /healthz {milliseconds(probes, 100):.0f} ms"
     )
 
@@ -109,7 +110,7 @@ async def clips(pictures: list[bytes]) -> str:
         )
     return (
         f"frames p99 {milliseconds(alone, 99):.0f} ms alone, and {milliseconds(beside, 99):.0f} ms beside four "
-        f"clients posting 30 s clips; frames {_statuses(beside)}; clips {_statuses(read)}"
+        f"clients posting 30 s clips; frames {statuses(beside)}; clips {statuses(read)}"
     )
 
 
@@ -138,7 +139,7 @@ async def soak(pictures: list[bytes]) -> str:
         warm = memory_mb(server.process.pid)
         replies = await client.in_a_loop(islice(cycle(mix), 50_000), 8, lambda: True)
         after = memory_mb(server.process.pid)
-    return f"{_statuses(replies)}; {warm:.1f} to {after:.1f} MB, {after / warm - 1:+.1%}"
+    return f"{statuses(replies)}; {warm:.1f} to {after:.1f} MB, {after / warm - 1:+.1%}"
 
 
 async def kill(pictures: list[bytes]) -> str:
@@ -152,23 +153,18 @@ async def kill(pictures: list[bytes]) -> str:
         killed = time.perf_counter()
         await asyncio.to_thread(eventually, lambda: server.log.read_text().count('"Ready"') == 3)
         back = time.perf_counter() - killed
-        return f"16 clients: {_statuses(await load)}; the replacement was warm after {back:.1f} s"
+        return f"16 clients: {statuses(await load)}; the replacement was warm after {back:.1f} s"
 
 
 async def bomb(_: list[bytes]) -> str:
     with serving() as server:
         client = Client(server.base_url.port)
         replies = [await client.send(request(_PREDICT, png(side, side, 8, []))) for side in (60_000, 10_000) * 10]
-    return f"{_statuses(replies)}; slowest {milliseconds(replies, 100):.0f} ms"
-
-
-def _statuses(replies: list[Reply]) -> str:
-    counts = sorted(Counter(reply.status for reply in replies).items())
-    return ", ".join(f"{count} × {status or 'lost'}" for status, count in counts)
+    return f"{statuses(replies)}; slowest {milliseconds(replies, 100):.0f} ms"
 
 
 def main() -> None:
-    runs = {each.__name__: each for each in (swaps, overload, clips, soak, kill, bomb)}
+    runs = {each.__name__: each for each in (swaps, overload, clips, soak, kill, bomb, memory, fairness)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("pictures", type=Path)
     parser.add_argument("runs", nargs="*", default=runs)
