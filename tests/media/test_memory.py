@@ -14,8 +14,8 @@ import pytest
 from PIL import Image
 
 from signserve.errors import TooLargeError
+from signserve.media.heap import trim_heap
 from signserve.media.image import CostlyPictureError, decode_file, is_clip_file
-from signserve.media.memory import trim_heap
 from tests.support.drawing import draw_hand, encoded
 from tests.support.processes import memory_mb
 

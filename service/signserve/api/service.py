@@ -16,7 +16,7 @@ from signserve.api.limits.budget import Budget
 from signserve.api.limits.size_classes import create_executors
 from signserve.api.observability.metrics import Metrics
 from signserve.errors import DrainingError, NotReadyError, OverloadedError, TooManyStreamsError
-from signserve.media.memory import trim_heap
+from signserve.media.heap import map_large_blocks, trim_heap
 from signserve.recognition.model import Model
 from signserve.recognition.pipeline import Pipeline
 from signserve.registry.registry import Registry
@@ -56,6 +56,7 @@ class Service:
         """Load the networks and then watch the store, in the background. A second call does nothing."""
         if not (self.started.running() or self.started.done()):
             self.started.set_running_or_notify_cancel()
+            map_large_blocks()
             # Each has a thread, so that a slow store never delays a key's revocation.
             tasks: dict[str, Callable[[], None]] = {
                 "store": self._load_and_watch,

@@ -99,7 +99,7 @@ def decode_file(data: bytes, max_pixels: int, max_bytes: float = math.inf) -> Fr
     if name == "GIF":
         _check_size(*next(gif_frame_sizes(data), (0, 0)), max_pixels)
     # OpenCV would decode a JPEG a little sooner, but it prints its warnings into the log.
-    with _reporting_damage(name, max_pixels), Image.open(io.BytesIO(data), formats=[name]) as image:
+    with _reporting_damage(name, max_pixels), Image.open(_as_file(data), formats=[name]) as image:
         # Other formats hold several pictures for other reasons: a gain map, a burst, a preview.
         if name in ("GIF", "WEBP", "PNG", "AVIF") and getattr(image, "is_animated", False):
             raise UnsupportedMediaError(f"An animated {name} is not a still picture. Send a clip whole, as {CLIPS}.")
@@ -113,6 +113,11 @@ def decode_file(data: bytes, max_pixels: int, max_bytes: float = math.inf) -> Fr
             if name == "AVIF" and width * height > _MOST_AVIF_PIXELS_IN_PROCESS:
                 return _frame_of_large_avif(data)
             return _frame_of_webp(data) if is_still_webp(data) else _frame_of(image, width, height)
+
+
+def _as_file(data: bytes) -> io.BufferedReader:
+    # To learn the length of a bare BytesIO, Pillow would copy all of it, while holding the interpreter's lock.
+    return io.BufferedReader(io.BytesIO(data))
 
 
 @contextmanager

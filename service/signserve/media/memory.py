@@ -1,8 +1,6 @@
 """Bounds the memory that decoders take at once, which a file's size says little about."""
 
-import ctypes
 import math
-import platform
 import threading
 import traceback
 from collections import deque
@@ -13,12 +11,12 @@ from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
 from signserve.media.formats import components_in_first_scan, is_still_webp
+from signserve.media.heap import trim_heap
 
 # Decoding that takes no more than this never waits. The number of threads bounds its total.
 ORDINARY_BYTES = 40_000_000
 # Decoders also keep a few whole rows, and a pointer to each row. In a sliver those outweigh the pixels.
 _MARGIN = 4
-_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 class DecodeBudget:
@@ -60,12 +58,6 @@ class DecodeBudget:
             finally:
                 self._waiting.remove(ticket)
                 self._changed.notify_all()
-
-
-def trim_heap() -> None:
-    """Give back the free pages of glibc's heaps, which otherwise stay as large as the largest pictures made them."""
-    if _GLIBC:
-        _GLIBC.malloc_trim(0)
 
 
 def picture_bytes(image: Image.Image, data: bytes, width: int, height: int) -> int:
