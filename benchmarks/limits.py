@@ -106,9 +106,16 @@ async def memory(pictures: list[bytes]) -> str:
         await client.send(request(_PREDICT, pictures[0]))
         idle = memory_mb(pid)
 
+        async def until_let_in(message: bytes) -> Reply:
+            """Eight BMPs are over the limit on held bytes, so some must come again, as a 503 tells them to."""
+            going = for_seconds(60)
+            while (reply := await client.send(message)).status == 503 and going():
+                await asyncio.sleep(2)
+            return reply
+
         async def eight_at_once(file: bytes) -> list[Reply]:
             messages = [request(_PREDICT, file), request(_PREDICT, file[: len(file) * 95 // 100])] * 4
-            return await asyncio.gather(*map(client.send, messages))
+            return await asyncio.gather(*map(until_let_in, messages))
 
         for name, file in _largest_files(pictures[0]):
             replies, slowest = await _probed(server, eight_at_once(file))
