@@ -48,7 +48,7 @@ def compare(paths: Sequence[Path], references: Iterable[Reference], recognizer: 
     pipeline, distances, depths, disputed, missed = recognizer.pipeline, [], [], [], 0
     for path, reference in zip(paths, references, strict=True):
         frame = decode_still(path.read_bytes(), pipeline.settings.max_pixels)
-        if not (found := pipeline.detector.detect(frame)):
+        if not (found := pipeline.detector.detect(frame).hands):
             missed += len(reference)
             continue
         ours = np.array([hand.points(frame.width, frame.height) for hand in found])
@@ -68,7 +68,7 @@ def compare(paths: Sequence[Path], references: Iterable[Reference], recognizer: 
 
 def main() -> None:
     paths = [path for folder in sys.argv[1:] for path in Path(folder).rglob("*.jpg")]
-    print(json.dumps(compare(paths, mediapipe_hands(paths), Recognizer())._asdict()))
+    print(json.dumps(compare(paths, mediapipe_hands(paths), Recognizer(shortcuts=False))._asdict()))
 
 
 if __name__ == "__main__":

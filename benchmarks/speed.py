@@ -73,11 +73,11 @@ def clips(data: Path) -> Iterator[Row]:
 
 def shortcuts(data: Path) -> Iterator[Row]:
     cases = [
-        Case("Shortcuts: 640 px JPEG", jpegs(data / "frames"), 5),
-        Case("Shortcuts: JPEGs not tuned on", jpegs(data / "asl/rehman", 20), 3),
-        Case("Shortcuts: no hand", jpegs(data / "no-hands"), 5),
+        Case("Peers' shortcuts: 640 px JPEG", jpegs(data / "frames"), 5),
+        Case("Peers' shortcuts: JPEGs not tuned on", jpegs(data / "asl/rehman", 20), 3),
+        Case("Peers' shortcuts: no hand", jpegs(data / "no-hands"), 5),
     ]
-    with running(pinned_servers(), SIGNSERVE_SHORTCUTS="true") as started:
+    with running(pinned_servers(), PEER_SHORTCUTS="true") as started:
         for case in cases:
             replies = asyncio.run(in_turns(case, started))
             yield latency_row(case.name, replies, of_the_means(replies))

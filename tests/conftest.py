@@ -55,6 +55,11 @@ def recognizer(cache_dir):
 
 
 @pytest.fixture(scope="session")
+def exact_recognizer(cache_dir):
+    return signserve.Recognizer("asl-alphabet", shortcuts=False)
+
+
+@pytest.fixture(scope="session")
 def predict(server):
     def post(body=None, json=None, files=None, **query):
         response = server.post("/v1/predict", content=body, json=json, files=files, params=query)

@@ -4,6 +4,7 @@ import av
 import numpy as np
 import pytest
 
+from benchmarks.conditions import as_gif
 from signserve import Recognizer
 from tests.support.answers import answer
 from tests.support.drawing import draw_hand
@@ -41,6 +42,10 @@ def test_no_false_alarm(server, words, frames):
 def test_every_form_gives_one_word(words, data):
     frames = at_30_a_second(data / "isl-emergency/signer-16/thief/001.mp4")
     assert {name: words.predict(form(frames)).label for name, form in FORMS.items()} == dict.fromkeys(FORMS, "thief")
+
+
+def test_a_grey_clip_keeps_its_word_as_a_dithered_gif(words, data):
+    assert words.predict(as_gif(data / "isl-emergency/signer-16/help/001.mp4")).label == "help"
 
 
 def test_each_word(words, data):

@@ -1,11 +1,12 @@
 """What both peers run: MediaPipe's own runtime, and the same networks in eager torch.
 
 It has its best settings: one thread, inference mode, channels-last, JPEGs decoded by OpenCV at a reduced size, and
-clips on every core. With SIGNSERVE_SHORTCUTS it runs MediaPipe's lite networks, and skips the CNN as signserve does.
+clips on every core. With PEER_SHORTCUTS it runs MediaPipe's lite networks, and skips the CNN as signserve does.
 It shares signserve's features and weights, so that the answers can be compared.
 """
 
 import io
+import os
 import time
 from functools import cache
 
@@ -33,6 +34,7 @@ from signserve.store.repository import Repository
 
 # Names that ask for MediaPipe with no classifier, and for the usual `cv2.imdecode` of every pixel.
 BARE, UNREDUCED = "bare", "unreduced"
+SHORTCUTS = "PEER_SHORTCUTS" in os.environ
 
 
 class EagerRunner:
@@ -54,9 +56,8 @@ class EagerRuntime:
 
 @cache
 def eager_model(name: str) -> Model:
-    settings = Settings()
-    version = Repository(settings.model_store).models()[name][-1]
-    return Model(ModelId(name=version.name, version=version.number), version.read(), EagerRuntime(), settings.shortcuts)
+    version = Repository(Settings().model_store).models()[name][-1]
+    return Model(ModelId(name=version.name, version=version.number), version.read(), EagerRuntime(), SHORTCUTS)
 
 
 def decoded(picture: bytes, reduced: bool = True) -> Frame:
@@ -76,9 +77,9 @@ def answer(model: Model, classification: Classification) -> dict[str, object]:
 class StockPipeline:
     def __init__(self) -> None:
         torch.set_num_threads(1)
-        self._detector = MediaPipeDetector(lite=Settings().shortcuts)
+        self._detector = MediaPipeDetector(lite=SHORTCUTS)
         # One graph in video mode, since starting one for each clip would cost it more than a frame.
-        self.follow = MediaPipeDetector(lite=Settings().shortcuts, video=True).detect
+        self.follow = MediaPipeDetector(lite=SHORTCUTS, video=True).detect
 
     def predict(self, name: str, source: bytes | LandmarksBody) -> dict[str, object]:
         if name == BARE:

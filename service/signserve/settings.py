@@ -72,7 +72,9 @@ class _Runtime(_Group, title="Runtime"):
         pattern=r"^(auto|cpu|cuda(:[0-9]+)?)$",
         description="`cpu`, `cuda`, `cuda:N`, or `auto` for a GPU if there is one. Naming a missing GPU is an error.",
     )
-    shortcuts: bool = Field(False, description="Run fewer networks on easy pictures.")
+    shortcuts: bool = Field(
+        True, description="Run fewer and cheaper networks on easy pictures. Without them, landmarks are MediaPipe's."
+    )
     cache_dir: Path = Field(
         default_factory=lambda: user_cache_path("signserve"),
         description="The folder for downloaded and converted networks. By default `~/.cache/signserve` on Linux.",

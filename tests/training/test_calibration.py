@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from signserve.recognition.decision import calibrated
 from signserve.training.calibration import calibrate
 from signserve.training.recipe import load_recipe
 
@@ -21,6 +22,15 @@ def test_the_temperature_undoes_overconfidence(overconfidence):
     logits, targets = predictions(3, 1500)
     (fitted,) = calibrate(load_recipe("landmarks"), {"landmarks": logits * overconfidence}, targets, LABELS)
     assert fitted.temperature == pytest.approx(overconfidence, rel=0.1)
+
+
+def test_pixels_are_not_calibrated_on_answers_that_the_landmarks_give_alone():
+    logits, targets = predictions(7)
+    # Where the landmarks are sure, the pixels are surer still, and wrong. Serving never hears them there.
+    misleading = np.where(calibrated(logits, 1)[:, :3].max(axis=1, keepdims=True) > 0.99, -9 * logits, logits)
+    recipe = load_recipe("landmarks-pixels").model_copy(update={"ok_precision": 0.9, "most_none_ok": 1})
+    both, _ = calibrate(recipe, {"landmarks": logits, "pixels": misleading}, targets, LABELS)
+    assert both.threshold == 0.5
 
 
 @pytest.mark.parametrize(("precision", "most_none_ok"), [(0.98, 1), (0, 0.04)])

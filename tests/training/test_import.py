@@ -42,7 +42,7 @@ def importing(folder, file, *arguments, labels=LABELS, check=True):
 def test_it_gives_the_source_models_probabilities(library, recognizer, tmp_path):
     frames = [Frame.of(frame(pose, wall=wall)) for pose, wall in (("B", (60, 90, 70)), ("L", (200, 200, 190)))]
     feature = HandCrop(name="hand-crop-v1", size=64)
-    crops = np.array([feature.extract(each, recognizer.pipeline.detector.detect(each)) for each in frames])
+    crops = np.array([feature.extract(each, recognizer.pipeline.detector.detect(each).hands) for each in frames])
     crops = (torch.from_numpy(crops).permute(0, 3, 1, 2) / 255 - 0.5) / torch.tensor([0.2, 0.3, 0.4]).view(3, 1, 1)
     torch.manual_seed(0)
     if library == "timm":

@@ -130,7 +130,7 @@ def test_the_measures_ignore_a_hands_size_place_and_side(pose, size, place, side
 
 def test_the_silhouette_is_the_hand_and_not_another_patch_of_skin(recognizer):
     pixels = np.array(draw_hand("V"))
-    hands = recognizer.pipeline.detector.detect(Frame.of(pixels))
+    hands = recognizer.pipeline.detector.detect(Frame.of(pixels)).hands
     feature = Silhouette(name="silhouette-v1")
     alone = feature.extract(Frame.of(pixels), hands)
     assert (alone.shape, set(alone.ravel())) == ((28, 28, 1), {0, 255})

@@ -33,7 +33,7 @@ class TorchRuntime:
 def train(tmp_path, recognizer, monkeypatch):
     """Photographs each person's poses, and trains on them."""
     monkeypatch.setattr(trainer, "Pipeline", lambda *_: recognizer.pipeline)
-    monkeypatch.setattr(trainer, "Model", lambda identity, checkpoint, _: Model(identity, checkpoint, TorchRuntime()))
+    monkeypatch.setattr(trainer, "Model", lambda identity, checkpoint, *_: Model(identity, checkpoint, TorchRuntime()))
 
     def run(people, name="mine", keys="", **options):
         for person, poses in people.items():

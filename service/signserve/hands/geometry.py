@@ -1,7 +1,7 @@
 """Square regions of a picture, and the overlap of boxes."""
 
 import math
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -23,12 +23,6 @@ class Square(NamedTuple):
     y: float
     side: float
     angle: float = 0.0
-
-    @classmethod
-    def around(cls, pixels: Pixels, zoom_out: float = 1.0) -> Self:
-        """Return the smallest upright square that holds the whole picture, enlarged by `zoom_out`."""
-        height, width, _ = pixels.shape
-        return cls(width / 2, height / 2, max(width, height) * zoom_out)
 
     def to_picture(self, size: int) -> Array:
         """Return the 2×3 affine map from a `size`-pixel rendering of this square back to the picture."""

@@ -77,10 +77,6 @@ class Frame(Picture):
         rows, columns, _ = self.pixels.shape
         return self.pixels[:: max(1, rows // _SAMPLE_SIDE), :: max(1, columns // _SAMPLE_SIDE)]
 
-    def highlight(self) -> int:
-        """Return the level, out of 255, that all but the brightest 2% of the picture stay under."""
-        return self.levels(0.98)[0]
-
     def levels(self, *shares: float) -> list[int]:
         """Return the levels that these shares of the picture stay under."""
         ordered = np.sort(self.sample(), axis=None, kind="stable")

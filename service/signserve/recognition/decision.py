@@ -13,6 +13,10 @@ from signserve.runtime import Array
 _HEIGHT_PENALTY = 2.5
 # Added to each hand's probability, so that position decides between two hands that both make no sign.
 _PROBABILITY_FLOOR = 0.05
+# One person's hands look this much alike in size, at least. A smaller hand is farther off, and its claim falls steeply.
+_SAME_DISTANCE, _DISTANCE_PENALTY = 0.75, 8
+# Landmarks this sure answer without the pixels, which would change no label of an unseen signer.
+_SURE_FROM_LANDMARKS = 0.95
 
 
 class Decision(NamedTuple):
@@ -60,6 +64,12 @@ def confidence(signs: Array) -> Array:
     return np.where(best > 1 - signs.sum(axis=-1), best, 0.0)
 
 
+def needs_no_pixels(signs: Array, threshold: float) -> Array:
+    """Return whether the probabilities from landmarks alone, whose threshold this is, leave no doubt."""
+    settled: Array = signs.max(axis=-1) > max(threshold, _SURE_FROM_LANDMARKS)
+    return settled
+
+
 def prominence(picture: Picture, hand: Hand) -> float:
     """Return a score that is higher for a hand that is raised and near the camera, as the signing hand is."""
     return hand.palm_length(picture) * float(np.exp(-_HEIGHT_PENALTY * hand.landmarks[:, 1].mean()))
@@ -71,10 +81,14 @@ def most_prominent_first(picture: Picture, hands: Sequence[Hand]) -> list[Hand]:
 
 
 def signing_first(picture: Picture, hands: Sequence[Hand], signs: Sequence[Array]) -> list[int]:
-    """Return the hands' indices, ordered by how surely each makes a sign and by its prominence."""
+    """Return the hands' indices, ordered by how surely each makes a sign, by its prominence and by its nearness."""
     if len(hands) < 2:
         return list(range(len(hands)))
+    near = _SAME_DISTANCE * max(hand.palm_length(picture) for hand in hands)
     scores = [
-        (each.max() + _PROBABILITY_FLOOR) * prominence(picture, hand) for hand, each in zip(hands, signs, strict=True)
+        (each.max() + _PROBABILITY_FLOOR)
+        * prominence(picture, hand)
+        * (min(hand.palm_length(picture) / near, 1) ** _DISTANCE_PENALTY if near else 1)
+        for hand, each in zip(hands, signs, strict=True)
     ]
     return sorted(range(len(hands)), key=lambda index: -scores[index])

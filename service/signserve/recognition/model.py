@@ -10,17 +10,24 @@ from signserve.errors import CheckpointError, InvalidRequestError
 from signserve.hands import Hand
 from signserve.hands.tracking.sequence import HandSequence
 from signserve.media.frame import Frame, Picture
-from signserve.recognition.decision import Decision, calibrated, fuse, most_prominent_first, signing_first
+from signserve.recognition.decision import (
+    Decision,
+    calibrated,
+    fuse,
+    most_prominent_first,
+    needs_no_pixels,
+    signing_first,
+)
 from signserve.recognition.inputs import Observation, mean_of, sequence_inputs, still_inputs
-from signserve.recognition.result import ModelId
+from signserve.recognition.result import Hint, ModelId
 from signserve.runtime import Array, ModuleSpec, Runtime
 from signserve.store.checkpoint import Checkpoint
 from signserve.store.manifest import NONE_LABEL, Calibration, EnsembleMember
 
 # Fewer frames cannot show a movement.
 _MIN_FRAMES = 3
-# With shortcuts, landmarks this sure answer alone. Above it, pixels change no label of an unseen signer.
-_SURE_FROM_LANDMARKS = 0.95
+# Another hand makes a sign if that is likelier than not.
+_MAKES_A_SIGN = 0.5
 
 
 class Classification(NamedTuple):
@@ -33,6 +40,8 @@ class Classification(NamedTuple):
     decision: Decision | None
     # Of the picture, in a clip.
     time_s: float = 0.0
+    # Those that the picture and the signing hand do not show by themselves.
+    hints: tuple[Hint, ...] = ()
 
 
 def member_spec(checkpoint: Checkpoint, member: EnsembleMember) -> ModuleSpec:
@@ -53,7 +62,7 @@ def member_spec(checkpoint: Checkpoint, member: EnsembleMember) -> ModuleSpec:
 class Model:
     """One version of a model, with a runner for each member of its ensemble. Any thread may call it."""
 
-    def __init__(self, identity: ModelId, checkpoint: Checkpoint, runtime: Runtime, shortcuts: bool = False) -> None:
+    def __init__(self, identity: ModelId, checkpoint: Checkpoint, runtime: Runtime, shortcuts: bool = True) -> None:
         self.identity = identity
         self.manifest = checkpoint.manifest
         self.signs = self.manifest.signs
@@ -86,7 +95,10 @@ class Model:
             return Classification(picture, hands, self.decide([Observation(picture, hands)]))
         decisions = [self.decide([Observation(picture, [hand])]) for hand in hands]
         order = signing_first(picture, hands, [decision.probabilities for decision in decisions])
-        return Classification(picture, [hands[index] for index in order], decisions[order[0]])
+        read, *others = (decisions[index] for index in order)
+        several = any(each.best != read.best and each.probabilities.max() > _MAKES_A_SIGN for each in others)
+        hints: tuple[Hint, ...] = ("several_signs",) if several else ()
+        return Classification(picture, [hands[index] for index in order], read, hints=hints)
 
     def decide(self, observations: Sequence[Observation]) -> Decision:
         """Run the ensemble on the observations of one held sign."""
@@ -101,7 +113,7 @@ class Model:
 
         if self._tried_first and self._tried_first is not calibration:
             quick = decision_of(self._tried_first)
-            if quick.probabilities.max() > max(quick.threshold, _SURE_FROM_LANDMARKS):
+            if needs_no_pixels(*quick):
                 return quick
         return decision_of(calibration)
 

@@ -6,6 +6,7 @@ from signserve.media.clip import Clip, FrameList, open_frame_list
 from signserve.media.decode_ahead import DecodeAhead
 from signserve.media.frame import Frame
 from signserve.media.image import is_clip_file
+from signserve.recognition.hints import framing_hints
 from signserve.recognition.model import Model
 from signserve.recognition.reporting import result_fields
 from signserve.recognition.result import DEFAULT_OPTIONS, Media, Options, Result
@@ -23,7 +24,7 @@ class Pipeline:
     def __init__(self, settings: Settings, runtime: Runtime) -> None:
         self.settings = settings
         self.runtime = runtime
-        self.detector = Detector(runtime, settings.cache_dir, low_resolution_first=settings.shortcuts)
+        self.detector = Detector(runtime, settings.cache_dir, settings.shortcuts)
         self._decode_ahead = DecodeAhead(runtime.concurrency // 2)
 
     def predict(self, model: Model, source: Source, options: Options, stopwatch: Stopwatch) -> Result:
@@ -55,10 +56,13 @@ class Pipeline:
             )
         picture, hands = decode(still, options.rotate, self.settings.max_pixels)
         stopwatch.lap("decode")
+        unread = None
         if isinstance(picture, Frame):
-            hands = self.detector.detect(picture)
+            hands, unread = self.detector.detect(picture, model.manifest.hands_read)
             stopwatch.lap("detect")
         classification = model.classify(picture, hands)
+        if unread:
+            classification = classification._replace(hints=tuple(framing_hints(picture, unread)))
         stopwatch.lap("classify")
         return Result(**result_fields(model, classification, Media.of(picture), options, stopwatch))
 

@@ -13,7 +13,7 @@ def result_fields(
     model: Model, classification: Classification, media: Media, options: Options, stopwatch: Stopwatch
 ) -> dict[str, Any]:
     """Return the fields that every result has, mostly as plain values, which Pydantic validates in one call."""
-    picture, hands, decision, _ = classification
+    picture, hands, decision, _, hints = classification
     ranked = model.ranking(decision) if decision else []
     status: Status = "ok" if decision and decision.sure else "uncertain" if decision or hands else "no_hand"
     return {
@@ -23,7 +23,7 @@ def result_fields(
         "predictions": [{"label": label, "probability": round(share, 6)} for label, share in ranked[: options.top_k]],
         "expected": None if options.expect is None else _expected(options.expect, ranked),
         "hands": [_found(hand, options) for hand in hands],
-        "hints": hints_for(picture, hands[0] if hands else None),
+        "hints": [*hints_for(picture, hands[0] if hands else None), *hints],
         "media": media,
         "latency_ms": stopwatch.latency(),
     }

@@ -9,7 +9,7 @@ from signserve.errors import InvalidRequestError, describe_fields
 from signserve.media.frame import Frame, Picture
 
 Status = Literal["ok", "uncertain", "no_hand"]
-Hint = Literal["hand_too_small", "hand_cut_off", "too_dark", "few_frames_with_hands"]
+Hint = Literal["hand_too_small", "hand_cut_off", "too_dark", "too_bright", "several_signs", "few_frames_with_hands"]
 FrameRate = Annotated[float, Field(ge=0.01, le=1000)]
 # The bound admits Unix times.
 Seconds = Annotated[float, Field(ge=0, le=1e11)]

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from signserve.features import ClipFeature, FeatureSpec
+from signserve.hands.hand import MAX_HANDS
 
 # The class of hands that make no sign. It is trained like any other, and never returned.
 NONE_LABEL = "none"
@@ -85,6 +86,11 @@ class Architecture(Record):
     def reads_both_hands(self) -> bool:
         """Whether any branch of an image model reads both hands at once."""
         return any(branch.feature.reads_both_hands for branch in self.branches)
+
+    @property
+    def hands_read(self) -> int:
+        """How many hands of a still the detector must look for before it may stop."""
+        return MAX_HANDS if self.reads_both_hands else 1
 
     @property
     def averaged_frames(self) -> int:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from signserve.recognition.decision import calibrated, confidence, fuse
+from signserve.recognition.decision import calibrated, confidence, fuse, needs_no_pixels
 from signserve.runtime import Array
 from signserve.store.manifest import NONE_LABEL, Calibration, EnsembleMember
 from signserve.training.recipe import Recipe
@@ -18,29 +18,43 @@ _MIN_TEMPERATURE_ON_SEEN_SIGNERS, _MIN_THRESHOLD_ON_SEEN_SIGNERS = 0.7, 0.7
 def calibrate(
     recipe: Recipe, logits: dict[str, Array], targets: Array, labels: list[str], on_unseen_signers: bool = True
 ) -> list[Calibration]:
-    """Return a calibration for the whole ensemble and, if they differ, one for the members that need no picture."""
+    """Return a calibration for the whole ensemble and, if they differ, one for the members that need no picture.
+
+    As in serving, a still's pixels are asked only where its landmarks leave doubt.
+    """
+    is_sign = np.array([label != NONE_LABEL for label in labels])
+
+    def fit(members: list[EnsembleMember], settled: Array, earlier: Array | float) -> tuple[Calibration, Array]:
+        """Return the members' calibration and the probabilities served, which are `earlier` in the `settled` rows."""
+        fused = fuse([logits[member.name] for member in members], [member.weight for member in members])
+        temperature = _temperature(fused, targets)
+        temperature = temperature if on_unseen_signers else max(temperature, _MIN_TEMPERATURE_ON_SEEN_SIGNERS)
+        served = np.where(settled[:, None], earlier, calibrated(fused, temperature))
+        threshold = _threshold(served, targets, is_sign, recipe)
+        threshold = threshold if on_unseen_signers else max(threshold, _MIN_THRESHOLD_ON_SEEN_SIGNERS)
+        names = tuple(member.name for member in members)
+        return Calibration(voters=names, temperature=temperature, threshold=threshold), served
+
+    no_rows = np.zeros(len(targets), bool)
     without_pixels = [member for member in recipe.members if not member.needs_pixels]
-    ensembles = [recipe.members, *([without_pixels] if 0 < len(without_pixels) < len(recipe.members) else [])]
-    return [_calibrate_ensemble(members, recipe, logits, targets, labels, on_unseen_signers) for members in ensembles]
+    if not 0 < len(without_pixels) < len(recipe.members):
+        return [fit(recipe.members, no_rows, 0)[0]]
+    first, quick = fit(without_pixels, no_rows, 0)
+    settled = needs_no_pixels(quick[:, is_sign], first.threshold) if recipe.reads == "image" else no_rows
+    return [fit(recipe.members, settled, quick)[0], first]
 
 
-def _calibrate_ensemble(
-    members: list[EnsembleMember],
-    recipe: Recipe,
-    logits: dict[str, Array],
-    targets: Array,
-    labels: list[str],
-    on_unseen_signers: bool,
-) -> Calibration:
-    fused = fuse([logits[member.name] for member in members], [member.weight for member in members])
+def _temperature(logits: Array, targets: Array) -> float:
+    """Return the temperature with the least log loss."""
 
     def log_loss(temperature: float) -> float:
-        return float(-np.log(calibrated(fused, temperature)[np.arange(len(targets)), targets] + 1e-9).mean())
+        return float(-np.log(calibrated(logits, temperature)[np.arange(len(targets)), targets] + 1e-9).mean())
 
-    temperature = round(float(min(_TEMPERATURES, key=log_loss)), 3)
-    temperature = temperature if on_unseen_signers else max(temperature, _MIN_TEMPERATURE_ON_SEEN_SIGNERS)
-    probabilities = calibrated(fused, temperature)
-    is_sign = np.array([label != NONE_LABEL for label in labels])
+    return round(float(min(_TEMPERATURES, key=log_loss)), 3)
+
+
+def _threshold(probabilities: Array, targets: Array, is_sign: Array, recipe: Recipe) -> float:
+    """Return the lowest threshold at which `ok` is right as often, and given for no sign as seldom, as asked."""
     confidences, right = confidence(probabilities[:, is_sign]), probabilities.argmax(axis=1) == targets
     signed = is_sign[targets]
 
@@ -49,6 +63,4 @@ def _calibrate_ensemble(
         precise = (ok & signed & right).sum() >= recipe.ok_precision * (ok & signed).sum()
         return bool(precise and (ok & ~signed).sum() <= recipe.most_none_ok * (~signed).sum())
 
-    threshold = next(filter(good_enough, _THRESHOLDS), _THRESHOLDS[-1])
-    threshold = threshold if on_unseen_signers else max(threshold, _MIN_THRESHOLD_ON_SEEN_SIGNERS)
-    return Calibration(voters=tuple(member.name for member in members), temperature=temperature, threshold=threshold)
+    return float(next(filter(good_enough, _THRESHOLDS), _THRESHOLDS[-1]))

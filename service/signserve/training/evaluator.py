@@ -102,7 +102,7 @@ def outcomes_of(model: Model, samples: Sequence[Sample], pipeline: Pipeline) -> 
     else:
         clips, stills = clips_and_stills(samples)
         found = chain(
-            Detections(pipeline).map(of_picture, stills, "Scoring"),
+            Detections(pipeline, model.manifest.hands_read).map(of_picture, stills, "Scoring"),
             parallel_map(of_spelling, clips, "Scoring", pipeline),
         )
     if not (outcomes := [each for each in found if each]):

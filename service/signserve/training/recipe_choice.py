@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from statistics import fmean
 
+from signserve.hands.hand import MAX_HANDS
 from signserve.recognition.decision import prominence
 from signserve.recognition.pipeline import Pipeline
 from signserve.store.manifest import NONE_LABEL
@@ -46,7 +47,8 @@ def _two_handed_labels(stills: list[Sample], pipeline: Pipeline) -> list[str]:
     spread = [sample for each in by_label.values() for sample in each[:: max(1, len(each) // _SAMPLES_PER_LABEL)]]
 
     showing_both: dict[str, list[bool]] = defaultdict(list)
-    for sample, both in zip(spread, Detections(pipeline).map(_shows_both, spread, "Counting hands"), strict=True):
+    found = Detections(pipeline, MAX_HANDS).map(_shows_both, spread, "Counting hands")
+    for sample, both in zip(spread, found, strict=True):
         if both is not None:
             showing_both[sample.label].append(both)
     return [label for label, pictures in showing_both.items() if fmean(pictures) >= _TWO_HANDED_PICTURES]

@@ -217,7 +217,8 @@ class _Run:
         # Converted as for serving, but aside: a fold's model would only clutter the cache.
         with tempfile.TemporaryDirectory(dir=self._pipeline.settings.cache_dir) as scratch:
             runtime = open_runtime(self._pipeline.runtime.device, Path(scratch))
-            return outcomes_of(Model(ModelId(name="unsaved", version=0), checkpoint, runtime), samples, self._pipeline)
+            model = Model(ModelId(name="unsaved", version=0), checkpoint, runtime, self._pipeline.settings.shortcuts)
+            return outcomes_of(model, samples, self._pipeline)
 
     def method(self) -> str:
         """Return how the score was measured."""

@@ -5,10 +5,10 @@ from benchmarks.parity import compare, mediapipe_hands
 from tests.hands.detection.recorded import draw_pictures, recorded_hands
 
 
-def test_drawn_hands_have_mediapipes_landmarks(recognizer, tmp_path):
-    parity = compare(draw_pictures(tmp_path), recorded_hands(), recognizer)
+def test_drawn_hands_have_mediapipes_landmarks(exact_recognizer, tmp_path):
+    parity = compare(draw_pictures(tmp_path), recorded_hands(), exact_recognizer)
     assert (parity.hands, parity.missed) == (15, 0)
-    # Wide enough for a processor that runs the networks in 8 and 16 bits. MediaPipe doubts the side of three hands.
+    # Wide enough for a processor that runs the networks in 16 bits. MediaPipe doubts the side of three hands.
     assert all(score < 0.9 for score in parity.disputed_side_scores)
     assert parity.p95 <= 0.01
     assert parity.depth_p95 <= 0.05
@@ -24,9 +24,9 @@ def test_the_recording_is_what_mediapipe_finds(tmp_path):
 
 @pytest.mark.long
 @pytest.mark.usefixtures("mediapipe")
-def test_real_hands_have_mediapipes_landmarks(data, recognizer):
+def test_real_hands_have_mediapipes_landmarks(data, exact_recognizer):
     paths = [path for folder in ("frames", "asl/rehman") for path in (data / folder).rglob("*.jpg")]
-    parity = compare(paths, mediapipe_hands(paths), recognizer)
+    parity = compare(paths, mediapipe_hands(paths), exact_recognizer)
     assert parity.hands > 700
     assert parity.missed == 0
     assert parity.p95 <= 0.01

@@ -1,5 +1,6 @@
 import pytest
 
+from signserve.hands.detection.detector import Detection
 from signserve.recognition.pipeline import Pipeline
 from signserve.training.data import detections
 from signserve.training.data.dataset import Sample
@@ -16,7 +17,7 @@ def test_cached_hands_are_used_only_for_the_same_detector(recognizer, photo, tmp
         return list(found.map(lambda _, views: len(views[0].hands), [Sample(path, "L", "ann")], "Finding hands"))
 
     assert count_hands() == [1]
-    monkeypatch.setattr(pipeline.detector, "detect", lambda frame: [])
+    monkeypatch.setattr(pipeline.detector, "detect", lambda frame, wanted: Detection([]))
     if change == "engine":
         monkeypatch.setattr(pipeline.detector._landmarks, "engine", "another-precision")
     elif change == "networks":

@@ -15,7 +15,7 @@ _ENLARGEMENT = 2
 def square_from_landmarks(points: Array) -> Square:
     """Return the crop for a hand with these landmarks, given in pixels. The rule is MediaPipe's."""
     # As x + yi, so that turning is multiplying. For so few, NumPy is three times slower.
-    joints = [complex(x, y) for x, y, _ in points.tolist()]
+    joints = [complex(x, y) for x, y in points[:, :2].tolist()]
     along = ((joints[5] + joints[13]) / 2 + joints[9]) / 2 - joints[0]
     angle = cmath.phase(along * 1j)
     turn = cmath.rect(1, angle)

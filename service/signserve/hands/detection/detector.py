@@ -1,135 +1,142 @@
-"""The hand detector: MediaPipe's palm and landmark networks, run by our own runtime."""
+"""The hand detector: a palm network searches from coarse to fine, and the landmark network reads what it proposes."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from signserve.hands.detection.crops import square_from_landmarks
-from signserve.hands.detection.palms import LOW_RESOLUTION_INPUT, PALM_INPUT, Palms
-from signserve.hands.detection.passes import DARK_HIGHLIGHT, DetectionPass, brightened, retry_passes
+from signserve.hands.detection.palms import Palm
+from signserve.hands.detection.passes import COARSE, EXACT, FINE, MEDIUM, DetectionPass
+from signserve.hands.detection.relighting import relit
 from signserve.hands.detection.weights import hand_weights
-from signserve.hands.geometry import Square, overlap
+from signserve.hands.geometry import Box, Square, overlap
 from signserve.hands.hand import MAX_HANDS, Hand
 from signserve.media.frame import Frame, Pixels
 from signserve.runtime import Input, ModuleSpec, Runtime
 
 LANDMARK_INPUT = 224
 
-# The first pass uses MediaPipe's own thresholds. Retries accept a fainter palm, so they ask the
-# landmark network to be surer.
-_PALM, _PRESENCE = 0.5, 0.5
-_FAINT_PALM, _CLEAR_PRESENCE = 0.15, 0.7
-_CANDIDATE_PALM = 0.05
-
-# A hand below either of these is weak, and its landmarks are refined. On ordinary pictures that would gain nothing.
-_STRONG_PRESENCE, _SMALL_HAND = 0.95, 1 / 8
-
+# The landmark network's scores. A crop that has slipped off a hand may still be present, but is seldom firm.
+_TRACE, PRESENT, FIRM, _CLEAR = 0.02, 0.5, 0.7, 0.95
+# If a crop is this share of its side away from the one that its landmarks place, part of the hand may be outside it.
+_MAX_MISFIT = 0.33
+# A fainter palm is not worth reading beside another hand, or after a close-up.
+_LIKELY_PALM = 0.5
+# Of the palm's score times the hand's, so that the fainter a palm is, the clearer its hand must be.
+_MIN_JOINT_SCORE = 0.35
+# A crop of fewer of a pass's pixels gets a close-up, which shows this many times its side.
+_TINY_CROP, _CLOSE_UP_PER_CROP = 30, 1.4
+# A hand spans about this share of its crop.
+_HAND_PER_CROP = 0.55
 # Two boxes that overlap by more than this are one hand.
 _SAME_HAND = 0.5
 # MediaPipe divides the network's depth by this to bring it to x's scale.
 _DEPTH_SCALE = 0.4
 
 
+class Detection(NamedTuple):
+    """What the detector found in a picture."""
+
+    hands: list[Hand]
+    # With no hands: the box, in fractions, of one that the palm network saw and the landmark network could not read.
+    unread: Box | None = None
+
+
 class Detector:
     """Finds up to two hands in a picture. Any thread may call it.
 
-    With `low_resolution_first`, it tries a cheaper pass before the full search.
+    Without `shortcuts` it starts with MediaPipe's own pass and rounds nothing to 8 bits, so that the landmarks of a
+    clear hand are MediaPipe's.
     """
 
-    def __init__(self, runtime: Runtime, cache_dir: Path, low_resolution_first: bool = False) -> None:
-        self._low_resolution_first = low_resolution_first
+    def __init__(self, runtime: Runtime, cache_dir: Path, shortcuts: bool = True) -> None:
         weights = hand_weights(cache_dir)
         landmarks = ModuleSpec(
             "signserve.networks.mediapipe.hand_landmarks:landmark_network",
             weights.landmark,
-            _picture(LANDMARK_INPUT),
-            int8_builder="signserve.networks.mediapipe.hand_landmarks:landmark_network_in_int8",
+            (Input((LANDMARK_INPUT, LANDMARK_INPUT, 3), "uint8"),),
+            int8_builder="signserve.networks.mediapipe.hand_landmarks:landmark_network_in_int8" if shortcuts else None,
         )
-        # The palm network has no 8-bit form: that is hardly quicker, and twice as far from MediaPipe's answers.
-        palms = {
-            size: ModuleSpec("signserve.networks.mediapipe.tflite_graph:TfliteGraph", weights.palm, _picture(size))
-            for size in (PALM_INPUT, LOW_RESOLUTION_INPUT)
-        }
-        self._landmarks, *runners = runtime.load([landmarks, *palms.values()])
-        self._palm_networks = dict(zip(palms, runners, strict=True))
+        passes = [COARSE, MEDIUM, FINE] if shortcuts else [EXACT, COARSE, MEDIUM, FINE]
+        self._landmarks, *runners = runtime.load([landmarks, *(each.spec(weights.palm) for each in passes)])
+        self._networks = dict(zip(passes, runners, strict=True))
 
     @property
     def engines(self) -> list[str]:
         """How each of its networks runs, such as `openvino-bf16`."""
-        return [runner.engine for runner in (self._landmarks, *self._palm_networks.values())]
+        return [runner.engine for runner in (self._landmarks, *self._networks.values())]
 
-    def detect(self, frame: Frame) -> list[Hand]:
-        """Return the hands in a frame, retrying with other views of it if none is clear."""
-        pixels, hands = self._low_resolution_pass(frame) or self._search_with_retries(frame)
-        dark = bool(hands) and frame.highlight() < DARK_HIGHLIGHT
-        if dark:
-            pixels = brightened(frame)
-        return [self._refine(pixels, hand) if dark or _is_weak(frame, hand) else hand for hand in hands]
+    def detect(self, frame: Frame, wanted: int = 1) -> Detection:
+        """Search a frame at finer and finer scales, until `wanted` hands are clear."""
+        side = max(frame.width, frame.height)
+        return self._search(frame.pixels, [each for each in self._networks if each.min_side <= side], [], wanted)
 
     def search(self, pixels: Pixels, known: list[Hand]) -> list[Hand]:
-        """Return `known` together with the other hands that one pass of the palm network finds."""
-        return self._first_pass(pixels, known)[0]
+        """Return `known` together with the other hands that one pass finds."""
+        return self._search(pixels, [MEDIUM], known, MAX_HANDS).hands
 
-    def _first_pass(
-        self, pixels: Pixels, known: list[Hand], size: int = PALM_INPUT
-    ) -> tuple[list[Hand], Iterator[Square]]:
-        """Return the hands in the whole picture, and the squares in which one may faintly be."""
-        palms = self._palms(DetectionPass(pixels, Square.around(pixels), size), replicate=False)
-        hands = self._add_hands(known, pixels, palms.hand_squares(_PALM), _PRESENCE)
-        # Even beside a clear hand: that one may be resting, while a fist, which scores low, signs.
-        hands = self._add_hands(hands, pixels, palms.hand_squares(_FAINT_PALM, up_to=_PALM), _CLEAR_PRESENCE)
-        return hands, palms.hand_squares(_CANDIDATE_PALM)
+    def read(self, pixels: Pixels, square: Square) -> Hand:
+        """Read the hand in a square. Its score says whether one is there at all.
 
-    def _palms(self, detection_pass: DetectionPass, replicate: bool = True) -> Palms:
-        pixels, region, size = detection_pass
-        offsets, logits = self._palm_networks[size](region.render(pixels, size, replicate))
-        return Palms(offsets, logits, region, size, _CANDIDATE_PALM)
-
-    def _low_resolution_pass(self, frame: Frame) -> tuple[Pixels, list[Hand]] | None:
-        """Search at half the usual size, and return the result only if its hands are large and clear."""
-        if not self._low_resolution_first:
-            return None
-        hands, _ = self._first_pass(frame.pixels, [], LOW_RESOLUTION_INPUT)
-        return (frame.pixels, hands) if hands and not any(_is_weak(frame, hand) for hand in hands) else None
-
-    def _search_with_retries(self, frame: Frame) -> tuple[Pixels, list[Hand]]:
-        """Return the form of the picture that shows the hands best, and those hands."""
-        hands, candidates = self._first_pass(frame.pixels, [])
-        best = frame.pixels, hands
-        if _best_score(hands) >= _STRONG_PRESENCE:
-            return best
-        # A weak hand is often half of one, which another pass finds whole.
-        for retry in retry_passes(frame, candidates):
-            hands = self._add_hands([], retry.pixels, self._palms(retry).hand_squares(_FAINT_PALM), _CLEAR_PRESENCE)
-            if _best_score(hands) > _best_score(best[1]):
-                best = retry.pixels, hands
-            if _best_score(hands) >= _STRONG_PRESENCE:
-                break
-        return best
-
-    def _add_hands(self, known: list[Hand], pixels: Pixels, squares: Iterable[Square], presence: float) -> list[Hand]:
+        A hand that is doubtful, or that the square fits badly, is read again from the crop that its own landmarks
+        place. A doubtful one is relit for that.
+        """
+        hand = self._hand_in(pixels, square)
+        if hand.score < _TRACE:
+            return hand
         height, width, _ = pixels.shape
-        unexplained = (
-            square for square in squares if not any(hand.covers(square.x / width, square.y / height) for hand in known)
-        )
-        hands = list(known)
-        for square in islice(unexplained, MAX_HANDS - len(known)):
-            hand = self.hand_in(pixels, square)
-            if hand.score >= presence and all(overlap(hand.box, other.box) <= _SAME_HAND for other in hands):
-                hands.append(hand)
+        fitted = square_from_landmarks(hand.points(width, height)) if hand.score >= PRESENT else square
+        if hand.score >= _CLEAR and math.dist(square[:3], fitted[:3]) <= _MAX_MISFIT * square.side:
+            return hand
+        again = self._hand_in(pixels, fitted, relight=hand.score < _CLEAR)
+        return again if again.score >= min(hand.score, _CLEAR) else hand
+
+    def _search(self, pixels: Pixels, passes: Sequence[DetectionPass], hands: list[Hand], wanted: int) -> Detection:
+        sure: list[Palm] = []
+        doubtful: list[Palm] = []
+        for each in passes:
+            palms = list(self._palms(each, pixels, hands))
+            doubtful += [palm for palm in palms if palm.score < each.sure_score]
+            sure += (palms := [palm for palm in palms if palm.score >= each.sure_score])
+            hands = self._with_hands_at(pixels, palms, hands)
+            if sum(hand.score >= _CLEAR for hand in hands) >= wanted:
+                break
+        # Even beside a clear hand: that one may be resting, while a fist, which scores lower, signs.
+        hands = self._with_hands_at(pixels, doubtful, hands)
+        return Detection(hands, _hand_box(max(sure).square, pixels) if sure and not hands else None)
+
+    def _palms(self, detection_pass: DetectionPass, pixels: Pixels, known: list[Hand]) -> Iterator[Palm]:
+        """Yield a pass's best palms, apart from those of known hands. A tiny one is checked and placed close up."""
+        whole = detection_pass.whole(pixels)
+        palms = detection_pass.palms(self._networks[detection_pass], pixels, whole)
+        for palm in islice((each for each in palms if _is_new(each, known, pixels)), detection_pass.max_palms):
+            if palm.square.side / whole.side * detection_pass.width >= _TINY_CROP:
+                yield palm
+            else:
+                region = palm.square._replace(side=palm.square.side * _CLOSE_UP_PER_CROP)
+                closer = next(COARSE.palms(self._networks[COARSE], pixels, region), None)
+                if closer and closer.score >= _LIKELY_PALM:
+                    yield closer
+
+    def _with_hands_at(self, pixels: Pixels, palms: list[Palm], hands: list[Hand]) -> list[Hand]:
+        """Return `hands` together with those at the best two palms that are not theirs."""
+
+        def is_worth_reading(palm: Palm) -> bool:
+            return _is_new(palm, hands, pixels) and (palm.score >= _LIKELY_PALM or not hands)
+
+        for palm in islice(filter(is_worth_reading, sorted(palms, reverse=True)), MAX_HANDS):
+            hand = self.read(pixels, palm.square)
+            if hand.score * palm.score >= _MIN_JOINT_SCORE:
+                hands = distinct([*hands, hand])
         return hands
 
-    def _refine(self, pixels: Pixels, hand: Hand) -> Hand:
-        """Read a hand again from a crop placed by its landmarks, which fits better than one placed by its palm."""
-        height, width, _ = pixels.shape
-        again = self.hand_in(pixels, square_from_landmarks(hand.points(width, height)))
-        return again if again.score >= min(hand.score, _STRONG_PRESENCE) else hand
-
-    def hand_in(self, pixels: Pixels, square: Square) -> Hand:
-        """Run the landmark network on one square. The hand's score says whether a hand is there at all."""
-        points, presence, right = self._landmarks(square.render(pixels, LANDMARK_INPUT))
+    def _hand_in(self, pixels: Pixels, square: Square, relight: bool = False) -> Hand:
+        crop = square.render(pixels, LANDMARK_INPUT)
+        points, presence, right = self._landmarks(relit(crop) if relight else crop)
         points = points.reshape(21, 3)
         height, width, _ = pixels.shape
         landmarks = np.empty((21, 3), np.float32)
@@ -138,13 +145,26 @@ class Detector:
         return Hand(landmarks, presence.item(), right.item() >= 0.5)
 
 
-def _best_score(hands: list[Hand]) -> float:
-    return max((hand.score for hand in hands), default=0)
+def distinct(hands: Iterable[Hand]) -> list[Hand]:
+    """Return the two best hands that are present, keeping one copy of any that two crops have landed on."""
+    kept: list[Hand] = []
+    for hand in sorted(hands, key=lambda hand: -hand.score):
+        if hand.score >= PRESENT and all(overlap(hand.box, other.box) <= _SAME_HAND for other in kept):
+            kept.append(hand)
+    return kept[:MAX_HANDS]
 
 
-def _is_weak(frame: Frame, hand: Hand) -> bool:
-    return hand.score < _STRONG_PRESENCE or hand.size(frame) < _SMALL_HAND * max(frame.width, frame.height)
+def _is_new(palm: Palm, hands: list[Hand], pixels: Pixels) -> bool:
+    """Return whether a palm could add to these hands. A weak hand is often half of one, so it rules out nothing."""
+    height, width, _ = pixels.shape
+    firm = [hand for hand in hands if hand.score >= FIRM]
+    return len(firm) < MAX_HANDS and not any(
+        hand.covers(palm.square.x / width, palm.square.y / height) for hand in firm
+    )
 
 
-def _picture(size: int) -> tuple[Input]:
-    return (Input((size, size, 3), "uint8"),)
+def _hand_box(square: Square, pixels: Pixels) -> Box:
+    """Return roughly where the hand in a crop is, in fractions of the picture."""
+    height, width, _ = pixels.shape
+    x, y, reach = square.x, square.y, square.side * _HAND_PER_CROP / 2
+    return (x - reach) / width, (y - reach) / height, (x + reach) / width, (y + reach) / height

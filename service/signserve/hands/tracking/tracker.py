@@ -3,22 +3,14 @@
 import math
 
 from signserve.hands.detection.crops import square_from_landmarks
-from signserve.hands.detection.detector import Detector
-from signserve.hands.detection.passes import enhanced
-from signserve.hands.geometry import overlap
+from signserve.hands.detection.detector import FIRM, Detector, distinct
 from signserve.hands.hand import MAX_HANDS, Hand
 from signserve.hands.tracking.matching import Track, best_slots
 from signserve.hands.tracking.sequence import TrackedFrame
 from signserve.media.frame import Frame, Picture, Pixels
 
-# How often to search for a second hand, and how often to run every retry pass on a view with no hand.
-_SEARCH_EVERY_S, _RETRY_EVERY_S = 0.29, 0.49
-# A crop that has slipped off a hand still scores over MediaPipe's 0.5, so a search gets to do better.
-_PRESENT, _FIRM = 0.5, 0.7
-# A hand that has moved this share of its crop may be partly outside it.
-_MAX_SHIFT = 0.33
-# Two boxes that overlap by more than this are one hand.
-_SAME_HAND = 0.6
+# How often to search for a second hand, and how often to run every pass on a view with no hand.
+_SEARCH_EVERY_S, _FULL_SEARCH_EVERY_S = 0.29, 0.49
 
 
 class HandTracker:
@@ -32,20 +24,20 @@ class HandTracker:
         self._detector = detector
         self._hands: list[Hand] = []
         self._tracks: list[Track | None] = [None] * MAX_HANDS
-        self._searched_s = self._retried_s = -math.inf
+        self._searched_s = self._fully_searched_s = -math.inf
 
     def track(self, frame: Frame, time_s: float) -> TrackedFrame:
         """Find the hands in the next frame, and put each in its slot."""
-        pixels = enhanced(frame)
-        followed = _distinct([self._follow(pixels, hand) for hand in self._hands])
-        hands = [hand for hand in followed if hand.score >= _FIRM]
+        pixels = frame.pixels
+        followed = distinct([self._follow(pixels, hand) for hand in self._hands])
+        hands = [hand for hand in followed if hand.score >= FIRM]
         slipped = len(hands) < len(self._hands)
         if not hands or slipped or (len(hands) < MAX_HANDS and time_s - self._searched_s >= _SEARCH_EVERY_S):
             self._searched_s = time_s
-            hands = _distinct([*self._detector.search(pixels, hands), *followed])
-        if not hands and time_s - self._retried_s >= _RETRY_EVERY_S:
-            self._retried_s = time_s
-            hands = self._detector.detect(frame)
+            hands = distinct([*self._detector.search(pixels, hands), *followed])
+        if not hands and time_s - self._fully_searched_s >= _FULL_SEARCH_EVERY_S:
+            self._fully_searched_s = time_s
+            hands = self._detector.detect(frame, MAX_HANDS).hands
         self._hands = hands
         return self.match(frame, hands, time_s)
 
@@ -59,19 +51,4 @@ class HandTracker:
 
     def _follow(self, pixels: Pixels, hand: Hand) -> Hand:
         height, width, _ = pixels.shape
-        before = square_from_landmarks(hand.points(width, height))
-        found = self._detector.hand_in(pixels, before)
-        if found.score >= _PRESENT:
-            after = square_from_landmarks(found.points(width, height))
-            if math.dist(before[:3], after[:3]) > _MAX_SHIFT * before.side:
-                return self._detector.hand_in(pixels, after)
-        return found
-
-
-def _distinct(hands: list[Hand]) -> list[Hand]:
-    """Keep the best-scoring copy of each hand, since two crops may have drifted onto one."""
-    kept: list[Hand] = []
-    for hand in sorted(hands, key=lambda hand: -hand.score):
-        if hand.score >= _PRESENT and all(overlap(hand.box, other.box) <= _SAME_HAND for other in kept):
-            kept.append(hand)
-    return kept[:MAX_HANDS]
+        return self._detector.read(pixels, square_from_landmarks(hand.points(width, height)))

@@ -9,6 +9,9 @@ from torch.nn.utils.parametrize import register_parametrization
 
 # A channel that stayed quieter than this while it was measured may still be active on other pictures.
 _LOWEST_PEAK = 0.2
+# Without VNNI, x86 adds pairs of products in 16 bits, which weights of more than 7 bits would overflow. A depthwise
+# kernel has no pair of channels to add.
+_LARGEST_WEIGHT, _LARGEST_DEPTHWISE_WEIGHT = 63, 127
 
 
 class Levels(NamedTuple):
@@ -30,7 +33,8 @@ class _RoundedMaps(nn.Module):
 class _RoundedKernel(nn.Module):
     def __init__(self, kernel: Tensor) -> None:
         super().__init__()
-        self.steps = nn.Buffer(kernel.abs().amax((1, 2, 3)).clamp(min=1e-9) / 127)
+        largest = _LARGEST_DEPTHWISE_WEIGHT if kernel.shape[1] == 1 else _LARGEST_WEIGHT
+        self.steps = nn.Buffer(kernel.abs().amax((1, 2, 3)).clamp(min=1e-9) / largest)
         self.zeros = nn.Buffer(torch.zeros(len(kernel), dtype=torch.int32))
 
     def forward(self, kernel: Tensor) -> Tensor:

@@ -21,11 +21,11 @@ def has_exact_int8(core: Any) -> bool:
         return False
     ops = ov.opset13
     maps = ops.parameter([1, _CHANNELS, 4, 4], np.float32)
-    kernel = ops.constant(np.full((_CHANNELS, _CHANNELS, 1, 1), 127, np.float32))
+    kernel = ops.constant(np.full((_CHANNELS, _CHANNELS, 1, 1), 63, np.float32))
     sums = ops.convolution(_rounded(maps, 0, 255), _rounded(kernel, -127, 127), [1, 1], [0, 0], [0, 0], [1, 1])
     config = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
     answer = core.compile_model(ov.Model([sums], [maps]), "CPU", config)(np.full(maps.shape, 255, np.float32))
-    return bool(np.allclose(answer[0], _CHANNELS * 255 * 127))
+    return bool(np.allclose(answer[0], _CHANNELS * 255 * 63))
 
 
 def _rounded(values: Any, lowest: int, highest: int) -> Any:

@@ -37,10 +37,11 @@ class View(NamedTuple):
 
 
 class Detections:
-    """Finds the hands in a data set's pictures, with a cache keyed by content and by how the detector runs."""
+    """Finds `wanted` hands in a data set's pictures, with a cache keyed by content and by how the detector runs."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: Pipeline, wanted: int = 1) -> None:
         self._pipeline = pipeline
+        self._wanted = wanted
         self._folder = pipeline.settings.cache_dir / "detections" / _detector_key(pipeline)
 
     def map[Answer](
@@ -79,9 +80,9 @@ class Detections:
         return views
 
     def _hands(self, frame: Frame, key: str) -> list[Hand]:
-        path = self._folder / key[:2] / f"{key}.npy"
+        path = self._folder / key[:2] / f"{key}-{self._wanted}.npy"
         if not path.exists():
-            found = self._pipeline.detector.detect(frame)
+            found = self._pipeline.detector.detect(frame, self._wanted).hands
             rows = [[hand.score, hand.is_right, *hand.landmarks.ravel()] for hand in found]
             np.save(buffer := io.BytesIO(), np.array(rows, np.float32))
             try:

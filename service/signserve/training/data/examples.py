@@ -80,7 +80,7 @@ def collect_examples(samples: list[Sample], recipe: Recipe, pipeline: Pipeline) 
         Sequences(pipeline, recipe).map(
             of_clip if recipe.reads == "clip" else of_held_sign, clips, "Tracking hands", recipe
         ),
-        Detections(pipeline).map(of_picture, stills, "Finding hands", recipe),
+        Detections(pipeline, recipe.hands_read).map(of_picture, stills, "Finding hands", recipe),
     )
     rows: list[tuple[Sample, bool]] = []
     with ExitStack() as stack:
