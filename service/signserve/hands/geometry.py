@@ -24,6 +24,12 @@ class Square(NamedTuple):
     side: float
     angle: float = 0.0
 
+    def grown_upwards(self, share: float) -> "Square":
+        """Return this square with its side longer by `share`, and the middle of its own bottom edge in place."""
+        rise = self.side * share / 2
+        x, y = self.x + rise * math.sin(self.angle), self.y - rise * math.cos(self.angle)
+        return Square(x, y, self.side * (1 + share), self.angle)
+
     def to_picture(self, size: int) -> Array:
         """Return the 2×3 affine map from a `size`-pixel rendering of this square back to the picture."""
         cos, sin = (turn(self.angle) * self.side / size for turn in (math.cos, math.sin))

@@ -29,9 +29,9 @@ _LIKELY_PALM = 0.5
 # Of the palm's score times the hand's, so that the fainter a palm is, the clearer its hand must be.
 _MIN_JOINT_SCORE = 0.35
 # A crop of fewer of a pass's pixels gets a close-up, which shows this many times its side.
-_TINY_CROP, _CLOSE_UP_PER_CROP = 30, 1.4
+_TINY_CROP, _CLOSE_UP_PER_CROP = 33, 1.3
 # A hand spans about this share of its crop.
-_HAND_PER_CROP = 0.55
+_HAND_PER_CROP = 0.5
 # Two boxes that overlap by more than this are one hand.
 _SAME_HAND = 0.5
 # MediaPipe divides the network's depth by this to bring it to x's scale.

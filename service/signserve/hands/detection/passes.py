@@ -24,6 +24,8 @@ class DetectionPass(NamedTuple):
     min_score: float = 0.35
     sure_score: float = 0.7
     max_palms: int = 2
+    # Each crop grows by this share towards the fingers, since a finger that is cut off is read as a bent one.
+    finger_margin: float = 0.1
     # The picture is rendered this many times as large and then averaged down, so that it does not alias.
     oversampling: int = 2
     # A picture whose long side is shorter skips this pass, since the hands that need it would be too small to read.
@@ -47,7 +49,8 @@ class DetectionPass(NamedTuple):
         offsets, logits = network(view)
         for score, square in decode_palms(offsets, logits, anchors(self.width, self.height), self.min_score):
             x, y = region.project(np.array([square.x, square.y + top]), self.width).tolist()
-            yield Palm(score, Square(x, y, square.side * region.side / self.width, square.angle + region.angle))
+            crop = Square(x, y, square.side * region.side / self.width, square.angle + region.angle)
+            yield Palm(score, crop.grown_upwards(self.finger_margin))
 
 
 _FINE_TUNED = "signserve.networks.mediapipe.palms:palm_network"
@@ -58,4 +61,6 @@ MEDIUM = DetectionPass(_FINE_TUNED, 192, 128)
 FINE = DetectionPass(_FINE_TUNED, 352, 224, min_score=0.15, max_palms=5, min_side=1000)
 
 # MediaPipe's own, step for step.
-EXACT = DetectionPass("signserve.networks.mediapipe.tflite_graph:TfliteGraph", 192, 192, sure_score=0.5, oversampling=1)
+EXACT = DetectionPass(
+    "signserve.networks.mediapipe.tflite_graph:TfliteGraph", 192, 192, sure_score=0.5, finger_margin=0, oversampling=1
+)
