@@ -49,7 +49,7 @@ class Detection(NamedTuple):
 class Detector:
     """Finds up to two hands in a picture. Any thread may call it.
 
-    Without `shortcuts` it starts with MediaPipe's own pass and rounds nothing to 8 bits, so that the landmarks of a
+    Without `shortcuts` it starts with MediaPipe's own pass and does not round the landmark network to 8 bits, so that the landmarks of a
     clear hand are MediaPipe's.
     """
 

@@ -14,9 +14,8 @@ from signserve.runtime import Input, ModuleSpec, Runner
 
 
 class DetectionPass(NamedTuple):
-    """A palm network, the size at which it sees a picture, and how far its answers are trusted."""
+    """The size at which a palm network sees a picture, and how far its answers are trusted."""
 
-    builder: str
     # Multiples of 32. An upright picture is turned on its side if it fits better so.
     width: int
     height: int
@@ -30,10 +29,13 @@ class DetectionPass(NamedTuple):
     oversampling: int = 2
     # A picture whose long side is shorter skips this pass, since the hands that need it would be too small to read.
     min_side: int = 0
+    builder: str = "signserve.networks.mediapipe.palms:palm_network"
+    int8_builder: str | None = "signserve.networks.mediapipe.palms:palm_network_in_int8"
 
     def spec(self, weights: bytes) -> ModuleSpec:
         """Describe how to build this pass's network from MediaPipe's palm network."""
-        return ModuleSpec(self.builder, weights, (Input((self.height, self.width, 3), "uint8"),))
+        picture = Input((self.height, self.width, 3), "uint8")
+        return ModuleSpec(self.builder, weights, (picture,), int8_builder=self.int8_builder)
 
     def whole(self, pixels: Pixels) -> Square:
         """Return the smallest region in which this pass sees all of a picture."""
@@ -53,14 +55,18 @@ class DetectionPass(NamedTuple):
             yield Palm(score, crop.grown_upwards(self.finger_margin))
 
 
-_FINE_TUNED = "signserve.networks.mediapipe.palms:palm_network"
-
 # Each costs about three times as much as the one before, and finds hands of half the size.
-COARSE = DetectionPass(_FINE_TUNED, 96, 96)
-MEDIUM = DetectionPass(_FINE_TUNED, 192, 128)
-FINE = DetectionPass(_FINE_TUNED, 352, 224, min_score=0.15, max_palms=5, min_side=1000)
+COARSE = DetectionPass(96, 96)
+MEDIUM = DetectionPass(192, 128)
+FINE = DetectionPass(352, 224, min_score=0.15, max_palms=5, min_side=1000)
 
 # MediaPipe's own, step for step.
 EXACT = DetectionPass(
-    "signserve.networks.mediapipe.tflite_graph:TfliteGraph", 192, 192, sure_score=0.5, finger_margin=0, oversampling=1
+    192,
+    192,
+    sure_score=0.5,
+    finger_margin=0,
+    oversampling=1,
+    builder="signserve.networks.mediapipe.tflite_graph:TfliteGraph",
+    int8_builder=None,
 )

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-import safetensors.torch
 from torch import nn
 
-from signserve.networks.mediapipe.int8 import Levels, round_to_int8
+from signserve.networks.mediapipe.int8 import round_to_int8
 from signserve.networks.mediapipe.pruning import drop_unread_channels
 from signserve.networks.mediapipe.tflite_graph import TfliteGraph
 
@@ -29,6 +28,5 @@ def landmark_network(weights: bytes) -> TfliteGraph:
 def landmark_network_in_int8(weights: bytes) -> TfliteGraph:
     """Build the pruned landmark network, quantised to 8 bits."""
     network = landmark_network(weights)
-    measured, stages = safetensors.torch.load_file(LEVELS_FILE), network.stages()
-    round_to_int8(stages, [Levels(*measured[str(number)].float()) for number in range(len(stages))])
+    round_to_int8(network.stages(), LEVELS_FILE)
     return network

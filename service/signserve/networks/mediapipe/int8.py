@@ -1,8 +1,10 @@
 """Rounds a chain of convolutions to 8 bits, in the form that a compiler runs as whole numbers."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.parametrize import register_parametrization
@@ -14,7 +16,7 @@ _LOWEST_PEAK = 0.2
 _LARGEST_WEIGHT, _LARGEST_DEPTHWISE_WEIGHT = 63, 127
 
 
-class Levels(NamedTuple):
+class _Levels(NamedTuple):
     """The peak and mean activation of each channel that enters a convolution, measured on real pictures."""
 
     peaks: Tensor
@@ -42,7 +44,7 @@ class _RoundedKernel(nn.Module):
 
 
 @torch.no_grad()
-def round_to_int8(stages: Sequence[Any], levels: Sequence[Levels]) -> None:
+def round_to_int8(stages: Sequence[Any], levels_file: Path) -> None:
     """Quantise a chain of stages in place. Each is a sequence of padding, convolution and activation.
 
     The first stage reads a picture's own 8 bits. Only the next stage may read a stage that ends in ReLU6.
@@ -50,6 +52,8 @@ def round_to_int8(stages: Sequence[Any], levels: Sequence[Levels]) -> None:
     Each channel gets its own scale, and each bias is corrected for the rounding. Without either, the error would be two
     or three times as large.
     """
+    measured = safetensors.torch.load_file(levels_file)
+    levels = [_Levels(*measured[str(number)].float()) for number in range(len(stages))]
     inputs = [(_RoundedMaps(1, 0), levels[0].means)]
     for before, stage, (peaks, means) in zip(stages[:-1], stages[1:], levels[1:], strict=True):
         if isinstance(before[2], nn.ReLU6):

@@ -7,10 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from signserve.networks.mediapipe.int8 import round_to_int8
 from signserve.networks.mediapipe.tflite_graph import TfliteGraph
 
-# `scripts/palm_network` writes it.
+# `scripts/palm_network` writes the first, and `scripts/measure_levels.py` the second.
 WEIGHTS_FILE = Path(__file__).with_name("palm_network.safetensors")
+LEVELS_FILE = Path(__file__).with_name("palm_network_levels.safetensors")
 
 # A highlight counts as white only if it is this many pixels across.
 _PATCH = 8
@@ -41,4 +43,11 @@ def palm_network(weights: bytes) -> PalmNetwork:
     """Build the fine-tuned network. MediaPipe's file gives it only its layers."""
     network = PalmNetwork(weights)
     network.load_state_dict(safetensors.torch.load_file(WEIGHTS_FILE))
+    return network
+
+
+def palm_network_in_int8(weights: bytes) -> PalmNetwork:
+    """Build the fine-tuned network, quantised to 8 bits."""
+    network = palm_network(weights)
+    round_to_int8(network.layers.stages(), LEVELS_FILE)
     return network
