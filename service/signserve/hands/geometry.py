@@ -24,11 +24,9 @@ class Square(NamedTuple):
     side: float
     angle: float = 0.0
 
-    def grown_upwards(self, share: float) -> "Square":
-        """Return this square with its side longer by `share`, and the middle of its own bottom edge in place."""
-        rise = self.side * share / 2
-        x, y = self.x + rise * math.sin(self.angle), self.y - rise * math.cos(self.angle)
-        return Square(x, y, self.side * (1 + share), self.angle)
+    def raised(self, distance: float) -> "Square":
+        """Return this square moved towards its own top."""
+        return self._replace(x=self.x + distance * math.sin(self.angle), y=self.y - distance * math.cos(self.angle))
 
     def to_picture(self, size: int) -> Array:
         """Return the 2×3 affine map from a `size`-pixel rendering of this square back to the picture."""
@@ -36,8 +34,8 @@ class Square(NamedTuple):
         half = size / 2
         return np.array([[cos, -sin, self.x - (cos - sin) * half], [sin, cos, self.y - (sin + cos) * half]], np.float32)
 
-    def render(self, pixels: Pixels, size: int, replicate: bool = True) -> Pixels:
-        """Return this region as a picture of `size` pixels.
+    def render(self, pixels: Pixels, size: int, rows: int | None = None, replicate: bool = True) -> Pixels:
+        """Return this region as a picture of `size` pixels, or only that picture's first `rows`.
 
         It samples without smoothing, as MediaPipe does, since the networks expect that. Outside the picture it repeats
         the edge, or is black if `replicate` is false.
@@ -45,7 +43,7 @@ class Square(NamedTuple):
         rendered = cv2.warpAffine(
             pixels,
             self.to_picture(size),
-            (size, size),
+            (size, rows or size),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE if replicate else cv2.BORDER_CONSTANT,
         )

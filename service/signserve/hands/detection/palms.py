@@ -63,10 +63,4 @@ def _hand_square(same: list[_Proposal]) -> Square:
     weighted = [[value * each.score / total for value in (*each.box, *each.direction)] for each in same]
     x0, y0, x1, y1, along_x, along_y = map(sum, zip(*weighted, strict=True))
     angle = math.atan2(along_x, -along_y)
-    towards_fingers = (y1 - y0) / 2
-    return Square(
-        (x0 + x1) / 2 + towards_fingers * math.sin(angle),
-        (y0 + y1) / 2 - towards_fingers * math.cos(angle),
-        max(x1 - x0, y1 - y0) * HAND_PER_PALM,
-        angle,
-    )
+    return Square((x0 + x1) / 2, (y0 + y1) / 2, max(x1 - x0, y1 - y0) * HAND_PER_PALM, angle).raised((y1 - y0) / 2)

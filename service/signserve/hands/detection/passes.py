@@ -20,7 +20,7 @@ class DetectionPass(NamedTuple):
     width: int
     height: int
     # A palm under the first score is dropped, and one under the second is read only if no finer pass places it better.
-    min_score: float = 0.35
+    min_score: float = 0.4
     sure_score: float = 0.7
     max_palms: int = 2
     # Each crop grows by this share towards the fingers, since a finger that is cut off is read as a bent one.
@@ -38,21 +38,21 @@ class DetectionPass(NamedTuple):
         return ModuleSpec(self.builder, weights, (picture,), int8_builder=self.int8_builder)
 
     def whole(self, pixels: Pixels) -> Square:
-        """Return the smallest region in which this pass sees all of a picture."""
+        """Return the smallest square whose top, which is what this pass sees of it, holds all of a picture."""
         rows, columns, _ = pixels.shape
         side = max(rows, columns, min(rows, columns) * self.width / self.height)
-        return Square(columns / 2, rows / 2, side, math.pi / 2 if rows > columns and self.width > self.height else 0)
+        angle = math.pi / 2 if rows > columns and self.width > self.height else 0
+        return Square(columns / 2, rows / 2, side, angle).raised(side * (self.height / self.width - 1) / 2)
 
     def palms(self, network: Runner, pixels: Pixels, region: Square) -> Iterator[Palm]:
         """Run this pass's network on a region, and yield the palms in the picture's pixels, best first."""
-        top = (self.width - self.height) // 2
-        large = region.render(pixels, self.width * self.oversampling, replicate=False)
-        view = cv2.resize(large, (self.width, self.width), interpolation=cv2.INTER_AREA)[top : top + self.height]
-        offsets, logits = network(view)
+        large = region.render(pixels, self.width * self.oversampling, self.height * self.oversampling, replicate=False)
+        offsets, logits = network(cv2.resize(large, (self.width, self.height), interpolation=cv2.INTER_AREA))
         for score, square in decode_palms(offsets, logits, anchors(self.width, self.height), self.min_score):
-            x, y = region.project(np.array([square.x, square.y + top]), self.width).tolist()
-            crop = Square(x, y, square.side * region.side / self.width, square.angle + region.angle)
-            yield Palm(score, crop.grown_upwards(self.finger_margin))
+            x, y = region.project(np.array(square[:2]), self.width).tolist()
+            side = square.side * region.side / self.width
+            margin = side * self.finger_margin
+            yield Palm(score, Square(x, y, side + margin, square.angle + region.angle).raised(margin / 2))
 
 
 # Each costs about three times as much as the one before, and finds hands of half the size.

@@ -3,7 +3,8 @@
 import math
 
 from signserve.hands.detection.crops import square_from_landmarks
-from signserve.hands.detection.detector import FIRM, Detector, distinct
+from signserve.hands.detection.detector import Detector, distinct
+from signserve.hands.detection.landmarks import FIRM
 from signserve.hands.hand import MAX_HANDS, Hand
 from signserve.hands.tracking.matching import Track, best_slots
 from signserve.hands.tracking.sequence import TrackedFrame
