@@ -4,7 +4,6 @@ import hashlib
 import logging
 import os
 import pickle
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,21 +14,23 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from signserve.cache import read_verified, source_digest, unwritable_cache, write_checksum
+from signserve.cache import Lease, prune, read_verified, source_digest, unwritable_cache, write_checksum
 from signserve.errors import CheckpointError
 from signserve.runtime.interface import ModuleSpec
 
 log = logging.getLogger(__name__)
 
 _CONVERTER = "signserve.runtime.openvino.converter"
-_FILES = ("model.xml", "model.bin")
+MODEL_FILE = "model.xml"
+_FILES = (MODEL_FILE, "model.bin")
 # Many times what the largest backbone takes. Every worker waits for the lock that a conversion holds.
 _MAX_SECONDS_PER_NETWORK = 600
 
 
-def converted(specs: Sequence[ModuleSpec], cache_dir: Path) -> list[Path]:
-    """Return the path of each spec's OpenVINO model, converting those that are not cached or are damaged."""
+def converted(specs: Sequence[ModuleSpec], cache_dir: Path) -> list[Lease]:
+    """Return a lease on the folder of each spec's OpenVINO model, converting those that are missing or damaged."""
     folders = [cache_dir / _key(spec) for spec in specs]
+    leases = [Lease(folder) for folder in folders]
     missing = {folder: each for folder, each in zip(folders, specs, strict=True) if not _is_intact(folder)}
     if missing:
         log.info("Converting %d network(s) for this CPU; the result is cached", len(missing))
@@ -38,10 +39,12 @@ def converted(specs: Sequence[ModuleSpec], cache_dir: Path) -> list[Path]:
             # Every worker sees a new version at once. One converts it, and the others find it done.
             with FileLock(cache_dir / ".lock"):
                 if missing := {folder: each for folder, each in missing.items() if not _is_intact(folder)}:
+                    # The cache grows only here.
+                    prune(cache_dir.iterdir())
                     _convert(missing, cache_dir)
         except OSError as error:
             raise unwritable_cache(error) from None
-    return [folder / "model.xml" for folder in folders]
+    return leases
 
 
 def _convert(jobs: dict[Path, ModuleSpec], cache_dir: Path) -> None:
@@ -63,9 +66,8 @@ def _convert(jobs: dict[Path, ModuleSpec], cache_dir: Path) -> None:
             raise CheckpointError(f"The network cannot be converted: {last_line or child.returncode}")
         for draft, folder in zip(drafts, jobs, strict=True):
             for name in _FILES:
-                write_checksum(draft / name, (draft / name).read_bytes())
-            shutil.rmtree(folder, ignore_errors=True)
-            draft.rename(folder)
+                write_checksum(folder / name, (draft / name).read_bytes())
+                (draft / name).replace(folder / name)
 
 
 def _is_intact(folder: Path) -> bool:

@@ -9,10 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from signserve.cache import Lease
 from signserve.errors import CheckpointError
 from signserve.runtime.interface import Array, BatchObserver, ModuleSpec, Runner
 from signserve.runtime.openvino.compiling import compile_cached
-from signserve.runtime.openvino.conversions import converted
+from signserve.runtime.openvino.conversions import MODEL_FILE, converted
 from signserve.runtime.openvino.int8_probe import has_exact_int8
 from signserve.runtime.openvino.quiet_openvino import ov
 
@@ -33,10 +34,10 @@ class CpuRuntime:
 
     def load(self, specs: Sequence[ModuleSpec]) -> list[Runner]:
         """Convert, compile and warm up a runner for each spec."""
-        paths = self._converted(specs)
+        leases = self._converted(specs)
         # Each compilation uses one core.
         with ThreadPoolExecutor(self.concurrency) as pool:
-            return list(pool.map(self._compile, specs, paths))
+            return list(pool.map(self._compile, specs, leases))
 
     def prepare(self, specs: Sequence[ModuleSpec]) -> None:
         """Convert these specs in one child process, which saves importing torch for each."""
@@ -54,13 +55,13 @@ class CpuRuntime:
             return "int8"
         return "bf16" if self._has_bf16 and not spec.full_precision else "f32"
 
-    def _converted(self, specs: Sequence[ModuleSpec]) -> list[Path]:
+    def _converted(self, specs: Sequence[ModuleSpec]) -> list[Lease]:
         chosen = [
             replace(each, builder=each.int8_builder) if each.int8_builder and self._has_int8 else each for each in specs
         ]
         return converted(chosen, self._cache_dir)
 
-    def _compile(self, spec: ModuleSpec, path: Path) -> Runner:
+    def _compile(self, spec: ModuleSpec, lease: Lease) -> Runner:
         precision = self._precision(spec)
         config = {
             # Of an 8-bit network, this covers the little that is not a convolution.
@@ -72,13 +73,13 @@ class CpuRuntime:
             "ENABLE_CPU_PINNING": False,
         }
         try:
-            compiled = compile_cached(self._core, path, config)
+            compiled = compile_cached(self._core, lease.folder / MODEL_FILE, config)
         except RuntimeError as error:
             log.error("%s", error)
             raise CheckpointError(
-                f"OpenVINO cannot load its conversion. Delete openvino/{path.parent.name} from the cache."
+                f"OpenVINO cannot load its conversion. Delete openvino/{lease.folder.name} from the cache."
             ) from error
-        runner = _CpuRunner(compiled, precision, self._on_batch)
+        runner = _CpuRunner(compiled, precision, self._on_batch, lease)
         runner.infer([each.example(1)[0] for each in spec.inputs])
         return runner
 
@@ -86,8 +87,10 @@ class CpuRuntime:
 class _CpuRunner:
     """Runs a static batch of one: batching gains a CPU too little to be worth the wait."""
 
-    def __init__(self, compiled: Any, precision: str, on_batch: BatchObserver) -> None:
+    def __init__(self, compiled: Any, precision: str, on_batch: BatchObserver, lease: Lease) -> None:
         self.engine = f"openvino-{precision}"
+        # A worker that replaces this one will need the same files.
+        self._lease = lease
         self._compiled = compiled
         self._on_batch = on_batch
         self._local = threading.local()
