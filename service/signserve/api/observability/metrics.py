@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import psutil
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
@@ -20,6 +20,21 @@ _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.025, 0.05, 0.1,
 _PROBABILITIES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _BATCH_SIZES = (1, 2, 4, 8, 16, 32)
 _MODEL = ("model", "version")
+
+
+class _Exposed(NamedTuple):
+    """A Prometheus collector of the metrics that one reader gets."""
+
+    registry: CollectorRegistry
+    with_labels: bool
+
+    def collect(self) -> Iterator[Metric]:
+        for family in self.registry.collect():
+            if family.name == "signserve_model_info":
+                # A worker's file cannot drop a series, so a version that was unloaded is left at 0.
+                family.samples = [sample for sample in family.samples if sample.value]
+            if self.with_labels or family.name != "signserve_labels":
+                yield family
 
 
 class Metrics:
@@ -63,18 +78,13 @@ class Metrics:
         self._shown: set[tuple[str, int, str]] = set()
         self._showing = threading.Lock()
 
-    def exposition(self, accept: str) -> tuple[bytes, str]:
-        """Return the metrics and their content type, in the format that an `Accept` header asks for."""
-        encode, content_type = choose_encoder(accept)
-        return encode(self), content_type
+    def exposition(self, accept: str, *, with_labels: bool) -> tuple[bytes, str]:
+        """Return the metrics and their content type, in the format that an `Accept` header asks for.
 
-    def collect(self) -> Iterator[Metric]:
-        """Yield every metric, as a Prometheus collector does."""
-        for family in self._exposed.collect():
-            if family.name == "signserve_model_info":
-                # A worker's file cannot drop a series, so a version that was unloaded is left at 0.
-                family.samples = [sample for sample in family.samples if sample.value]
-            yield family
+        Whoever polls the count of each label can read what a lone user spells, so that needs `with_labels`.
+        """
+        encode, content_type = choose_encoder(accept)
+        return encode(_Exposed(self._exposed, with_labels)), content_type
 
     def set_state(self, loaded: Sequence[ModelId], device: str, gpu_bytes: int | None) -> None:
         """Set the gauges of loaded versions and of memory."""

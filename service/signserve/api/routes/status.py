@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from signserve.api.openapi.operations import MODEL_ERRORS, PROBE_ERRORS, operation
 from signserve.api.service import service_of
+from signserve.errors import UnauthorisedError
 from signserve.registry.model_info import ModelInfo
 
 router = APIRouter(tags=["Status"])
@@ -57,5 +58,12 @@ async def ready(request: Request) -> Health:
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(request: Request) -> Response:
     """Give the metrics, for Prometheus."""
-    text, content_type = service_of(request).metrics.exposition(request.headers.get("accept", ""))
+    service = service_of(request)
+    try:
+        service.keys.check(request)
+    except UnauthorisedError:
+        is_trusted = False
+    else:
+        is_trusted = True
+    text, content_type = service.metrics.exposition(request.headers.get("accept", ""), with_labels=is_trusted)
     return Response(text, headers={"Content-Type": content_type})
