@@ -12,6 +12,8 @@ router = APIRouter(include_in_schema=False)
 _FILES = {path.name: path for path in (Path(__file__).parents[1] / "static").iterdir()} | {
     name: Path(str(files("fastapi_offline") / "static" / name)) for name in ("swagger-ui-bundle.js", "swagger-ui.css")
 }
+# Python would ask the system, and Windows' registry may call a script plain text, which a browser refuses to run.
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' blob: data:; media-src blob:; style-src 'self' 'unsafe-inline'; "
@@ -40,4 +42,4 @@ async def static_file(name: str) -> FileResponse:
     """Serve one of the pages' files."""
     if name not in _FILES:
         raise HTTPException(404)
-    return FileResponse(_FILES[name], headers=_HEADERS)
+    return FileResponse(_FILES[name], headers=_HEADERS, media_type=_MEDIA_TYPES[_FILES[name].suffix])
