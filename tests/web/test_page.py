@@ -19,6 +19,29 @@ AFTER_60_FRAMES = """async () => {
     const camera = document.getElementById("live");
     for (let count = 0; count < 60; count++) await new Promise((done) => camera.requestVideoFrameCallback(done));
 }"""
+# Gives each connection its texts and then cuts it, and returns what the page would have shown.
+ACROSS_RECONNECTS = """async (connections) => {
+    const { Live } = await import("./static/live.js");
+    const shown = [];
+    let connected;
+    const connect = () => {
+        const socket = { close() {} };
+        connected(socket);
+        return socket;
+    };
+    const onResult = ({ text }) => shown.push(text);
+    let live;
+    for (const texts of connections) {
+        const socket = await new Promise((resolve) => {
+            connected = resolve;
+            live ??= new Live({ connect, camera: { frame() {} }, onResult, onTrouble() {} });
+        });
+        for (const text of texts) socket.onmessage({ data: JSON.stringify({ type: "result", text }) });
+        socket.onclose({ code: 1012 });
+    }
+    live.stop();
+    return shown;
+}"""
 HAS_SKELETON = """() => {
     const canvas = document.getElementById("skeleton");
     return canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean);
@@ -49,6 +72,11 @@ def test_the_camera_spells_by_keyboard_alone_and_records(server, browse):
     assert {url.removeprefix("blob:").split("/")[2] for url in page.requested if not url.startswith("data:")} == {
         server.base_url.netloc.decode()
     }
+
+
+def test_words_stay_apart_across_a_reconnect(server, browse):
+    page = browse(server.base_url)
+    assert page.evaluate(ACROSS_RECONNECTS, [["H", "HI"], [""], ["", "YOU"]]) == ["H", "HI", "HI", "HI", "HI YOU"]
 
 
 def test_real_frames_are_read_on_a_phone(server, browse, data):

@@ -30,6 +30,11 @@ export class Live {
     this.#socket.close();
   }
 
+  // The server read nothing for seconds between two connections, and a pause that long ends a word.
+  #wholeText() {
+    return [this.#earlierText, this.#text].filter(Boolean).join(" ");
+  }
+
   #open() {
     const socket = (this.#socket = this.connect());
     let sentAt = 0;
@@ -49,7 +54,7 @@ export class Live {
       this.onTrouble(problem?.detail ?? "");
       if (message.type === "result") {
         if (!this.#clearing) this.#text = message.text;
-        this.onResult({ ...message, text: this.#earlierText + this.#text });
+        this.onResult({ ...message, text: this.#wholeText() });
       }
       // One frame at a time, so a slow link lowers the rate and not the freshness.
       this.#timer = setTimeout(send, sentAt + FRAME_MS - performance.now());
@@ -57,7 +62,7 @@ export class Live {
     socket.onclose = ({ code }) => {
       clearTimeout(this.#timer);
       if (problem && FINAL_CLOSE_CODES.includes(code)) return this.onRefusal(new Refusal(problem));
-      this.#earlierText += this.#text;
+      this.#earlierText = this.#wholeText();
       this.#text = "";
       this.onTrouble(`${problem?.detail ?? "The connection was lost."} Reconnecting…`);
       this.#timer = setTimeout(() => this.#open(), RECONNECT_MS);
