@@ -1,5 +1,8 @@
 import math
 import os
+import shutil
+import subprocess
+import sys
 
 import httpx
 import psutil
@@ -8,7 +11,7 @@ import pytest
 from signserve.api.process.workers import share_cores
 from signserve.runtime.resources import usable_cores, usable_memory
 from signserve.settings import Settings
-from tests.support.processes import eventually, logged, metric, serving, warm_workers
+from tests.support.processes import eventually, listening, logged, metric, serving, warm_workers
 from tests.support.sockets import begin_post, finish
 from tests.support.versions import write_version
 
@@ -34,15 +37,33 @@ def test_workers_share_metrics_and_the_store_and_are_replaced(server, photo, tmp
         eventually(lambda: fresh_metric("model_info", version="2") and not fresh_metric("model_info", version="1"))
         assert {each["label"] for each in answers(10)} == {"2@2"}
 
-        (victim := psutil.Process(warm_workers(client)[0])).kill()
+        # One that is stopped is killed, and then replaced as any dead one is.
+        (victim := psutil.Process(warm_workers(client)[0])).suspend()
         eventually(lambda: not victim.is_running())
         assert {each["label"] for each in answers(10)} == {"2@2"}
         eventually(lambda: len(warm_workers(client)) == 3)
         assert (fresh_metric("workers"), fresh_metric("requests_total", outcome="ok")) == (2, answered + 20)
 
+        assert any("did not respond" in line["message"] for line in logged(client))
+
         survivors = [psutil.Process(pid) for pid in warm_workers(client)[1:]]
         client.process.kill()
         eventually(lambda: all(not each.is_running() or each.status() == psutil.STATUS_ZOMBIE for each in survivors))
+
+
+def test_a_full_cache_disk_stops_no_worker(server, photo, cache_dir, tmp_path):
+    isolated = ["unshare", "--mount", "--map-root-user"]
+    if not shutil.which("unshare") or subprocess.run([*isolated, "true"]).returncode:
+        pytest.skip("cannot make a mount namespace")
+    # The networks are linked into a disk of their own, which is then filled.
+    script = """mount -t tmpfs -o size=64k full "$0" && ln -s "$1/hands" "$1/openvino" "$0" || exit
+        cat /dev/zero > "$0/filler" 2> /dev/null; shift; exec "$@" """
+    command = [sys.executable, "-m", "signserve", "serve", "--workers", 2, "--models", "asl-digits"]
+    with listening(
+        [*isolated, "sh", "-c", script, tmp_path, cache_dir, *command, "--cache-dir", tmp_path], "/readyz"
+    ) as client:
+        assert client.post("/v1/predict", content=photo("V")).json()["label"] == "2"
+        assert metric(client, "requests_total", outcome="ok") == 1
 
 
 @pytest.mark.parametrize("workers", [1, 2])

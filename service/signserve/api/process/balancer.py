@@ -4,13 +4,12 @@ Left to the kernel, the idlest worker accepts a whole burst of connections, and 
 """
 
 import asyncio
+import ctypes
 import logging
-import mmap
+import multiprocessing
+import select
 import socket
-from array import array
 from collections.abc import Callable, Sized
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 log = logging.getLogger(__name__)
@@ -20,33 +19,29 @@ ABSENT = 2**31 - 1
 # Then it accepts all the same, so that a stuck worker holds no client up.
 _HEAD_START_S = 0.003
 _PAUSE_AFTER_ERROR_S = 0.1
+# A thread cannot be cancelled, so it waits no longer than this at a time.
+_LONGEST_SELECT_S = 0.2
 
 
 class WorkerSlot(NamedTuple):
-    """One worker's entry in a shared file that holds how many connections each has open."""
+    """One worker's entry in an array in shared memory, which holds how many connections each has open."""
 
-    file: Path
+    counts: "ctypes.Array[ctypes.c_int32]"
     number: int
 
     def report(self, connections: int) -> None:
         """Record this worker's number of connections."""
-        _counts(self.file)[self.number] = connections
+        self.counts[self.number] = connections
 
     def fewest(self) -> int:
         """Return the smallest number of connections that any worker has."""
-        return min(_counts(self.file))
+        return min(self.counts[:])
 
 
-def create_slots(file: Path, workers: int) -> list[WorkerSlot]:
-    """Create the shared file, and return each worker's slot in it."""
-    file.write_bytes(array("i", [ABSENT] * workers))
-    return [WorkerSlot(file, number) for number in range(workers)]
-
-
-@cache
-def _counts(file: Path) -> memoryview:
-    with file.open("r+b") as opened:
-        return memoryview(mmap.mmap(opened.fileno(), 0)).cast("i")
+def create_slots(workers: int) -> list[WorkerSlot]:
+    """Create the shared array, and return each worker's slot in it."""
+    counts = multiprocessing.RawArray(ctypes.c_int32, [ABSENT] * workers)
+    return [WorkerSlot(counts, number) for number in range(workers)]
 
 
 async def accept_balanced(
@@ -72,7 +67,12 @@ async def accept_balanced(
 
 async def _readable(listener: socket.socket) -> None:
     loop, ready = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(descriptor := listener.fileno(), ready.set)
+    try:
+        loop.add_reader(descriptor := listener.fileno(), ready.set)
+    except NotImplementedError:
+        # Windows' event loop has no readers. Its other loop has, but is limited to 512 sockets.
+        await asyncio.to_thread(select.select, [listener], [], [], _LONGEST_SELECT_S)
+        return
     try:
         await ready.wait()
     finally:

@@ -6,6 +6,7 @@ import multiprocessing
 import signal
 import socket
 import time
+from collections.abc import Callable
 from functools import partial
 from types import FrameType
 from typing import Any
@@ -15,6 +16,7 @@ import uvicorn
 from signserve.api.app import create_app
 from signserve.api.limits.throttle import OverloadThrottle
 from signserve.api.process.balancer import WorkerSlot, accept_balanced
+from signserve.api.process.protocol import HeaderTimeoutProtocol
 from signserve.api.service import Service
 
 log = logging.getLogger(__name__)
@@ -22,11 +24,17 @@ log = logging.getLogger(__name__)
 _LARGEST_STREAMED_FRAME = 16_000_000
 
 
-def run_server(listener: socket.socket, service: Service, slot: WorkerSlot | None) -> None:
-    """Serve until stopped, or raise whatever kept the models from loading. One worker of several has a slot."""
+def run_server(
+    listener: socket.socket, service: Service, slot: WorkerSlot | None = None, beat: Callable[[], None] = lambda: None
+) -> None:
+    """Serve until stopped, or raise whatever kept the models from loading.
+
+    One worker of several has a slot. The event loop calls `beat` ten times a second, for as long as it is serving.
+    """
     settings = service.settings
     config = uvicorn.Config(
         create_app(service, OverloadThrottle(service.executors["image"], listener)),
+        http=HeaderTimeoutProtocol,
         timeout_keep_alive=settings.keep_alive,
         # The drain is over by the time uvicorn shuts down.
         timeout_graceful_shutdown=1,
@@ -38,7 +46,7 @@ def run_server(listener: socket.socket, service: Service, slot: WorkerSlot | Non
         access_log=False,
         server_header=False,
     )
-    (_BalancedServer(config, service, slot) if slot else _DrainingServer(config, service)).run([listener])
+    (_BalancedServer(config, service, slot, beat) if slot else _DrainingServer(config, service)).run([listener])
     if service.started.done():
         service.started.result()
 
@@ -68,10 +76,11 @@ class _DrainingServer(uvicorn.Server):
 
 
 class _BalancedServer(_DrainingServer):
-    """Accepts its connections through the balancer."""
+    """Accepts its connections through the balancer, and gives its supervisor a heartbeat."""
 
-    def __init__(self, config: uvicorn.Config, service: Service, slot: WorkerSlot) -> None:
+    def __init__(self, config: uvicorn.Config, service: Service, slot: WorkerSlot, beat: Callable[[], None]) -> None:
         super().__init__(config, service)
+        self._beat = beat
         self._slot = slot
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
@@ -82,6 +91,10 @@ class _BalancedServer(_DrainingServer):
         self._accepting = asyncio.create_task(accept_balanced(listener, self._slot, state.connections, new_protocol))
 
     async def on_tick(self, counter: int) -> bool:
+        if self._accepting.done():
+            # A worker that can no longer accept must end, and not look healthy.
+            self._accepting.result()
+        self._beat()
         self._slot.report(len(self.server_state.connections))
         return await super().on_tick(counter)
 
