@@ -52,6 +52,8 @@ CMD ["serve"]
 FROM runtime AS cuda
 # Not `auto`: a container that was given no GPU should say so, and not be slow.
 ENV SIGNSERVE_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# Or torch would compile kernels for some operators as it runs, and the image has no C compiler.
+ENV TORCH_DISABLE_NATIVE_JIT=1
 COPY --from=build-cuda /opt/signserve /opt/signserve
 
 FROM runtime AS cpu

@@ -41,6 +41,14 @@ def train(folder, tmp_path):
     return run
 
 
+def test_capsules_need_no_kernel_that_torch_would_compile_on_a_gpu():
+    with torch.profiler.profile(record_shapes=True) as profile:
+        Capsules(5)(torch.zeros(2, 48, 48, 3)).sum().backward()
+    inner_sizes = [event.input_shapes[0][2] for event in profile.events() if event.name == "aten::bmm"]
+    # Torch gives a batch of outer products to Triton.
+    assert min(inner_sizes) > 1
+
+
 def test_khotimah_searches_and_averages_the_frames_of_a_sign(train, tmp_path, photo):
     (clips := tmp_path / "clips/train/B").mkdir(parents=True)
     (clips / "held.mp4").write_bytes(video([frame("B")] * 12))

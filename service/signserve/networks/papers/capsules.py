@@ -50,7 +50,8 @@ class Capsules(WithAuxiliaryLoss):
 
 
 def _routed(votes: Tensor, agreement: Tensor) -> Tensor:
-    return _squash((agreement.softmax(1).transpose(2, 3) @ votes)[:, :, 0])
+    # Not a matrix product. On a GPU torch compiles a kernel for that one's gradient, which takes a C compiler.
+    return _squash((agreement.softmax(1) * votes).sum(2))
 
 
 def _squash(vectors: Tensor) -> Tensor:
