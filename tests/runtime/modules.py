@@ -32,3 +32,35 @@ def assert_matches_torch(outputs, item, tolerance, weights=b"1"):
     torch.testing.assert_close(
         [torch.from_numpy(output) for output in outputs], [each[0] for each in expected], atol=tolerance, rtol=0
     )
+
+
+class Squaring(nn.Module):
+    """Half precision holds the square of 255, but not of 256."""
+
+    def __init__(self, weights):
+        super().__init__()
+
+    def forward(self, numbers):
+        return numbers.square()
+
+
+class ReadingBack(TwoInTwoOut):
+    """It waits for the GPU, which no graph may do."""
+
+    def forward(self, clips, numbers):
+        return super().forward(clips, numbers + 0 * numbers.sum().item())
+
+
+class Indexing(nn.Module):
+    """On a GPU, an index out of range is a fatal error."""
+
+    def __init__(self, weights):
+        super().__init__()
+        self.register_buffer("table", torch.arange(4.0))
+
+    def forward(self, indices):
+        return self.table[indices.long()]
+
+
+def spec_of(name):
+    return ModuleSpec(f"tests.runtime.modules:{name}", b"", (Input((1,), "float32"),))

@@ -10,5 +10,3 @@ patches:
     patch: |
       - {op: replace, path: /spec/minReplicas, value: 1}
       - {op: replace, path: /spec/maxReplicas, value: 4}
-      # A single worker cannot keep all four cores busy.
-      - {op: replace, path: /spec/metrics/0/resource/target/averageUtilization, value: 30}

@@ -67,6 +67,10 @@ class Runtime(Protocol):
     # How many threads it takes to keep the device busy.
     concurrency: int
 
+    @property
+    def failure(self) -> str | None:
+        """Why the device can run nothing more for this process, if it cannot. Only a new process recovers."""
+
     def load(self, specs: Sequence[ModuleSpec]) -> list[Runner]:
         """Return a warmed-up runner for each spec."""
 

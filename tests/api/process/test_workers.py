@@ -100,6 +100,11 @@ def test_cores_are_shared_out(workers, cores, gigabytes, threads):
     assert share_cores(Settings(workers=workers, device="cpu"), cores, gigabytes * 1e9) == threads
 
 
+@pytest.mark.parametrize(("cores", "gigabytes", "count"), [(2, 64, 1), (4, 8, 3), (16, 8, 5), (64, 500, 16)])
+def test_on_a_gpu_each_core_but_one_gets_a_worker(cores, gigabytes, count):
+    assert len(share_cores(Settings(workers=None, device="cuda"), cores, gigabytes * 1e9)) == count
+
+
 @pytest.mark.parametrize(
     ("groups", "files"),
     [

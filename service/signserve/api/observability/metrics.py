@@ -69,7 +69,10 @@ class Metrics:
         self.streams_open = gauge("streams_open", "Open WebSocket streams.")
         self._workers = gauge("workers", "Workers that are loaded and warm.")
         self._memory = gauge("resident_memory_bytes", "Resident memory of all the workers.")
-        self._gpu_memory = gauge("gpu_memory_bytes", "GPU memory that torch has reserved.", ["device"])
+        # The workers share one GPU process, and each reports all of its memory.
+        self._gpu_memory = gauge(
+            "gpu_memory_bytes", "GPU memory that torch has reserved.", ["device"], multiprocess_mode="livemax"
+        )
         self.frames_dropped = counter("stream_frames_dropped_total", "Streamed frames that a newer one replaced.")
         self._model_info = gauge("model_info", "1 if loaded.", (*_MODEL, "device"), multiprocess_mode="livemax")
         self.load_failures = counter("model_load_failures_total", "Versions that could not be loaded.")

@@ -18,6 +18,7 @@ from signserve.api.limits.throttle import OverloadThrottle
 from signserve.api.process.balancer import WorkerSlot, accept_balanced
 from signserve.api.process.protocol import HeaderTimeoutProtocol
 from signserve.api.service import Service
+from signserve.errors import SetupError
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ _LARGEST_STREAMED_FRAME = 16_000_000
 def run_server(
     listener: socket.socket, service: Service, slot: WorkerSlot | None = None, beat: Callable[[], None] = lambda: None
 ) -> None:
-    """Serve until stopped, or raise whatever kept the models from loading.
+    """Serve until stopped, or raise whatever kept the models from loading or made the device fail.
 
     One worker of several has a slot. The event loop calls `beat` ten times a second, for as long as it is serving.
     """
@@ -49,6 +50,12 @@ def run_server(
     (_BalancedServer(config, service, slot, beat) if slot else _DrainingServer(config, service)).run([listener])
     if service.started.done():
         service.started.result()
+    if failure := _device_failure(service):
+        raise SetupError(failure)
+
+
+def _device_failure(service: Service) -> str | None:
+    return service.pipeline.runtime.failure if service.started.done() and service.loaded else None
 
 
 class _DrainingServer(uvicorn.Server):
@@ -69,7 +76,7 @@ class _DrainingServer(uvicorn.Server):
 
     async def on_tick(self, counter: int) -> bool:
         service, supervisor = self._service, multiprocessing.parent_process()
-        if supervisor and not supervisor.is_alive():
+        if (supervisor and not supervisor.is_alive()) or _device_failure(service):
             self.handle_exit(signal.SIGTERM, None)
         drained = service.draining and (not service.in_flight or time.monotonic() > self._deadline_s)
         return await super().on_tick(counter) or drained or (service.started.done() and not service.loaded)

@@ -10,9 +10,10 @@ from signserve.api.observability.logs import log_as_json
 from signserve.api.observability.metrics_folder import shared_metrics_folder
 from signserve.api.process.balancer import ABSENT, WorkerSlot, create_slots
 from signserve.api.process.child import POLL_S, Child, Reporter
+from signserve.api.process.gpu import start_gpu_process, with_device_chosen
 from signserve.api.process.supervisor import Supervisor
 from signserve.errors import SetupError
-from signserve.runtime.devices import has_cuda_driver
+from signserve.runtime.devices import HAS_GPU_PROCESS, use_gpu_process
 from signserve.runtime.resources import limit_heaps, usable_cores, usable_memory
 from signserve.settings import Settings
 
@@ -22,11 +23,16 @@ log = logging.getLogger(__name__)
 _CORES_PER_WORKER = 2
 # Its networks, its uploads, and a large picture being decoded.
 _BYTES_PER_WORKER = 1_000_000_000
+# On a GPU most of a request holds that lock, so each core gets a worker. More would only wait for the GPU process.
+_MAX_GPU_WORKERS = 16
+# Torch, and CUDA's libraries.
+_BYTES_OF_GPU_PROCESS = 3_000_000_000
 _BACKLOG = 2048
 
 
 def serve(settings: Settings) -> None:
     """Run the HTTP service until it is stopped."""
+    settings = with_device_chosen(settings)
     shares = share_cores(settings, usable_cores(), usable_memory())
     limit_heaps(shares[0])
     log_as_json(settings.log_level)
@@ -40,9 +46,14 @@ def serve(settings: Settings) -> None:
 
 def share_cores(settings: Settings, cores: int, memory: float) -> list[int]:
     """Return how many cores each worker gets, which also decides the number of workers."""
-    on_gpu = settings.device != "cpu" and has_cuda_driver()
-    fitting = 1 if on_gpu else max(1, int(min(cores / _CORES_PER_WORKER, memory / _BYTES_PER_WORKER)))
-    count = settings.workers or fitting
+    if not settings.device.startswith("cuda"):
+        fitting = min(cores / _CORES_PER_WORKER, memory / _BYTES_PER_WORKER)
+    elif HAS_GPU_PROCESS:
+        # That process takes one core.
+        fitting = min(cores - 1, (memory - _BYTES_OF_GPU_PROCESS) / _BYTES_PER_WORKER, _MAX_GPU_WORKERS)
+    else:
+        fitting = 1
+    count = settings.workers or max(1, int(fitting))
     return [max(1, cores // count + (number < cores % count)) for number in range(count)]
 
 
@@ -69,7 +80,13 @@ def _serve_alone(settings: Settings, listener: socket.socket, cores: int) -> Non
 
 
 def _serve_as_worker(
-    settings: Settings, listener: socket.socket, cores: int, slot: WorkerSlot, is_first: bool, reporter: Reporter
+    settings: Settings,
+    listener: socket.socket,
+    cores: int,
+    slot: WorkerSlot,
+    is_first: bool,
+    gpu: socket.socket | None,
+    reporter: Reporter,
 ) -> None:
     """Serve as one worker of several. The first answers probes while it loads; any other waits until it is warm."""
     from signserve.api.process.server import run_server
@@ -79,6 +96,8 @@ def _serve_as_worker(
         if not started.exception():
             reporter.warm()
 
+    if gpu:
+        use_gpu_process(gpu)
     service = Service(settings, cores)
     service.started.add_done_callback(report_success)
     if not is_first:
@@ -92,12 +111,13 @@ def _serve_as_worker(
 def _supervise(settings: Settings, listener: socket.socket, shares: list[int]) -> None:
     slots = create_slots(len(shares))
 
-    def start_worker(number: int, is_first: bool) -> Child:
+    def start_worker(number: int, is_first: bool, gpu: socket.socket | None) -> Child:
         slots[number].report(ABSENT)
-        target = partial(_serve_as_worker, settings, listener, shares[number], slots[number], is_first)
+        target = partial(_serve_as_worker, settings, listener, shares[number], slots[number], is_first, gpu)
         return Child(target, shares[number], settings.log_level)
 
-    supervisor = Supervisor(start_worker, len(shares))
+    shares_gpu = settings.device != "cpu" and HAS_GPU_PROCESS
+    supervisor = Supervisor(start_worker, len(shares), partial(start_gpu_process, settings) if shares_gpu else None)
     with shared_metrics_folder(settings.cache_dir):
         try:
             supervisor.run()

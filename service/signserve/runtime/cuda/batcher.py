@@ -1,55 +1,75 @@
-"""Dynamic batching: one thread takes whatever is waiting, so a lone request never waits on a timer."""
+"""Dynamic batching: an idle network takes whatever is waiting for it, so a lone request never waits on a timer."""
 
-import queue
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from typing import Any, NamedTuple
+import logging
+import time
+from collections.abc import Callable
+from typing import NamedTuple
 
-from signserve.runtime.interface import BatchObserver
+from signserve.runtime.cuda.network import Network
+from signserve.runtime.cuda.probe import first_line
+from signserve.runtime.interface import Array
+
+log = logging.getLogger(__name__)
 
 
-class _Job(NamedTuple):
-    function: Callable[[list[Any]], Sequence[Any]]
-    item: Any
-    answer: Future[Any]
+class Job(NamedTuple):
+    """One item for a network, and where its answer goes."""
+
+    row: Array
+    # Gets a row that it must copy. The first job of a batch also gets the batch's size, and the others get 0.
+    succeed: Callable[[Array, int], None]
+    fail: Callable[[str], None]
 
 
 class Batcher:
-    """Runs jobs on one thread, in batches of those that are waiting for the same function."""
+    """Keeps one batch running on each network that has work. Only one thread may use it."""
 
-    def __init__(self, max_batch: int, on_batch: BatchObserver) -> None:
-        self._max_batch = max_batch
-        self._on_batch = on_batch
-        self._jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
-        threading.Thread(target=self._work, name="signserve-batcher", daemon=True).start()
+    def __init__(self) -> None:
+        self._waiting: dict[Network, list[Job]] = {}
+        # With the time at which each was launched, oldest first.
+        self._running: dict[Network, tuple[list[Job], float]] = {}
 
-    def submit[Item, Answer](self, function: Callable[[list[Item]], Sequence[Answer]], item: Item) -> Future[Answer]:
-        """Queue `item` for `function`, which is called with a list of items and returns an answer for each."""
-        job = _Job(function, item, Future())
-        self._jobs.put(job)
-        return job.answer
+    @property
+    def is_busy(self) -> bool:
+        """Whether any job has yet to be answered."""
+        return bool(self._waiting or self._running)
 
-    def _work(self) -> None:
-        while True:
-            self._run_waiting()
+    @property
+    def longest_run_s(self) -> float:
+        """How long the oldest batch has been running."""
+        return next((time.monotonic() - launched_s for _, launched_s in self._running.values()), 0)
 
-    def _run_waiting(self) -> None:
-        waiting = [self._jobs.get()]
-        waiting += [self._jobs.get() for _ in range(self._jobs.qsize())]
-        for function in dict.fromkeys(job.function for job in waiting):
-            jobs = [job for job in waiting if job.function == function]
-            for start in range(0, len(jobs), self._max_batch):
-                self._run(jobs[start : start + self._max_batch])
+    def add(self, network: Network, job: Job) -> None:
+        """Queue a job for the network's next batch."""
+        self._waiting.setdefault(network, []).append(job)
 
-    def _run(self, jobs: list[_Job]) -> None:
-        try:
-            self._on_batch(len(jobs))
-            answered = list(zip(jobs, jobs[0].function([job.item for job in jobs]), strict=True))
-        except Exception as error:
-            # Items are checked before they are submitted, so the fault is the device's, and everyone's.
-            for job in jobs:
-                job.answer.set_exception(error)
-        else:
-            for job, answer in answered:
-                job.answer.set_result(answer)
+    def advance(self, *, wait: bool) -> None:
+        """Launch a batch on each idle network, and answer those that have finished. `wait` waits for the oldest."""
+        for network in [each for each in self._waiting if each not in self._running]:
+            jobs = self._waiting.pop(network)
+            if rest := jobs[network.max_batch :]:
+                jobs, self._waiting[network] = jobs[: network.max_batch], rest
+            self._running[network] = jobs, time.monotonic()
+            try:
+                network.launch([job.row for job in jobs])
+            except Exception as error:
+                self._fail(network, error)
+        for age, network in enumerate(list(self._running)):
+            try:
+                if not ((wait and not age) or network.is_finished()):
+                    continue
+                rows = network.results()
+            except Exception as error:
+                self._fail(network, error)
+            else:
+                jobs, _ = self._running.pop(network)
+                for number, job in enumerate(jobs):
+                    job.succeed(rows[number], 0 if number else len(jobs))
+
+    def _fail(self, network: Network, error: Exception) -> None:
+        # Items are checked before they are queued, so the fault is the device's, and everyone's.
+        if not network.device.failure:
+            log.error("A batch failed on %s", network.device.name, exc_info=error)
+        network.device.check()
+        for job in self._running.pop(network)[0]:
+            job.fail(network.device.failure or f"The network failed on {network.device.name}: {first_line(error)}")

@@ -24,6 +24,7 @@ class CpuRuntime:
     """The `Runtime` for a CPU."""
 
     device = "cpu"
+    failure = None
 
     def __init__(self, cache_dir: Path, cores: int, on_batch: BatchObserver) -> None:
         self.concurrency = cores
