@@ -10,7 +10,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 # Ray has no build for Python 3.15.
 WHERE_RAY_RUNS := python_version < "3.15"
 
-.PHONY: serve test test-long lint bench bench-operations bench-ablation openapi settings-page constraints
+.PHONY: serve test test-long lint bench bench-operations bench-ablation check-gpu openapi settings-page constraints
 
 serve: .venv/.installed
 	$(BIN)/signserve serve $(ARGS)
@@ -36,6 +36,9 @@ bench-operations: .venv/.dev-installed
 
 bench-ablation: .venv/.dev-installed
 	$(BIN)/python -m benchmarks.ablation $(ARGS)
+
+check-gpu: .venv/.dev-installed
+	$(BIN)/python -m benchmarks.check_gpu $(ARGS)
 
 openapi: .venv/.installed
 	$(BIN)/python scripts/write_openapi.py
