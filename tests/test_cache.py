@@ -19,7 +19,7 @@ def entry(folder, idle_days, megabytes=1):
 
 
 def left_after_pruning(cache):
-    prune(cache.iterdir())
+    prune(cache, ".*")
     return {path.name for path in cache.iterdir()}
 
 
@@ -31,6 +31,13 @@ def test_what_has_long_been_idle_is_pruned(tmp_path):
         entry(tmp_path / "released", 31)
     (tmp_path / ".lock").touch()
     assert left_after_pruning(tmp_path) == {"recent", "read", "released", ".lock"}
+
+
+def test_only_keys_and_drafts_are_ever_pruned(tmp_path):
+    for name in ("0123456789abcdef" * 2, ".draft-x1y2", "samples", ".git"):
+        entry(tmp_path / name, 100)
+    prune(tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {"samples", ".git"}
 
 
 def test_the_least_recently_used_make_room(tmp_path):

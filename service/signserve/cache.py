@@ -3,13 +3,13 @@
 import hashlib
 import importlib.util
 import os
+import re
 import shutil
 import sys
 import time
 import uuid
 import weakref
 import zlib
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -20,6 +20,9 @@ from signserve.errors import SetupError
 if sys.platform != "win32":
     import fcntl
 
+DRAFT_PREFIX = ".draft-"
+# Keys and drafts. `--cache-dir` may name a folder that also holds the user's own files.
+_OUR_NAMES = rf"[0-9a-f]{{16,32}}|{re.escape(DRAFT_PREFIX)}\w+"
 _LEASE_FILE = ".lease"
 # An unused folder is kept for a rollback, or for a command that is run now and then, within these bounds.
 _MAX_IDLE_S, _MAX_BYTES = 30 * 24 * 3600, 1_000_000_000
@@ -88,15 +91,15 @@ class Lease:
         self.release()
 
 
-def prune(folders: Iterable[Path], max_idle_s: float = _MAX_IDLE_S) -> None:
+def prune(parent: Path, names: str = _OUR_NAMES, max_idle_s: float = _MAX_IDLE_S) -> None:
     """Remove the folders that have long been idle, and the least recently used if together they are too large.
 
-    A folder with a `Lease` is never removed.
+    It looks only at the folders in `parent` whose names match the pattern, and never removes one that has a `Lease`.
     """
     usage = []
-    for folder in folders:
+    for folder in parent.glob("*"):
         with suppress(OSError):
-            if folder.is_dir() and not folder.is_symlink():
+            if re.fullmatch(names, folder.name) and folder.is_dir() and not folder.is_symlink():
                 usage.append((*_idle_time_and_size(folder), folder))
     total_bytes = 0
     for idle_s, size, folder in sorted(usage):
@@ -111,7 +114,7 @@ def _remove(folder: Path) -> None:
     if (descriptor := _lock(folder, shared=False)) is not None:
         try:
             # Renamed first, so that no process finds half of it.
-            shutil.rmtree(folder.rename(folder.with_name(f".{uuid.uuid4().hex}")))
+            shutil.rmtree(folder.rename(folder.with_name(f"{DRAFT_PREFIX}{uuid.uuid4().hex}")))
         finally:
             os.close(descriptor)
 

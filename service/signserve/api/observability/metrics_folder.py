@@ -28,6 +28,6 @@ def shared_metrics_folder(cache_dir: Path) -> Iterator[None]:
     except OSError as error:
         raise unwritable_cache(error) from None
     with folder, Lease(Path(folder.name)):
-        prune(parent.glob(f"{_PREFIX}*"), _MAX_IDLE_S)
+        prune(parent, f"{_PREFIX}.+", _MAX_IDLE_S)
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder.name
         yield

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from signserve.cache import Lease, prune, read_verified, source_digest, unwritable_cache, write_checksum
+from signserve.cache import DRAFT_PREFIX, Lease, prune, read_verified, source_digest, unwritable_cache, write_checksum
 from signserve.errors import CheckpointError
 from signserve.runtime.interface import ModuleSpec
 
@@ -40,7 +40,7 @@ def converted(specs: Sequence[ModuleSpec], cache_dir: Path) -> list[Lease]:
             with FileLock(cache_dir / ".lock"):
                 if missing := {folder: each for folder, each in missing.items() if not _is_intact(folder)}:
                     # The cache grows only here.
-                    prune(cache_dir.iterdir())
+                    prune(cache_dir)
                     _convert(missing, cache_dir)
         except OSError as error:
             raise unwritable_cache(error) from None
@@ -48,7 +48,7 @@ def converted(specs: Sequence[ModuleSpec], cache_dir: Path) -> list[Lease]:
 
 
 def _convert(jobs: dict[Path, ModuleSpec], cache_dir: Path) -> None:
-    with tempfile.TemporaryDirectory(dir=cache_dir.absolute(), prefix=".") as scratch:
+    with tempfile.TemporaryDirectory(dir=cache_dir.absolute(), prefix=DRAFT_PREFIX) as scratch:
         drafts = {Path(scratch, folder.name): spec for folder, spec in jobs.items()}
         try:
             child = subprocess.run(
