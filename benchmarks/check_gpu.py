@@ -29,9 +29,10 @@ from tests.support.filming import moving, video
 from tests.support.processes import ROOT, eventually, listening, logged, metric, warm_workers
 
 # The devices round differently. Now and then that changes which hand is found, and with it the answer.
-_MOST_WRONG, _MOST_MEDIAN_DIFFERENCE = 0.02, 0.05
+_MOST_WRONG, _MOST_MEDIAN_DIFFERENCE = 0.05, 0.02
 # The CPU's lead for its best label, below which either label is right.
 _TIE = 0.2
+_LEAST_TOTAL = 0.05
 _SWAPPED, _SOURCE = "swapped", ROOT / "model_store/asl-alphabet/1"
 _CORES_PER_CLIENT_PROCESS = 8
 
@@ -60,11 +61,14 @@ def started(module: str, *arguments: object) -> Iterator:
 
 
 def answers(server, files: Files) -> dict[str, list[dict[str, float]]]:
-    """The probabilities that each bundled model gives for each file."""
+    """The probabilities that each bundled model gives for each file, supposing that it shows a sign."""
 
     def probabilities(model: dict, file: bytes) -> dict[str, float]:
         response = server.post(f"/v1/models/{model['name']}/predict?top_k={len(model['labels'])}", content=file)
-        return {each["label"]: each["probability"] for each in response.raise_for_status().json()["predictions"]}
+        given = {each["label"]: each["probability"] for each in response.raise_for_status().json()["predictions"]}
+        # Most files show none of a model's signs, and probabilities near zero would agree whatever the GPU did.
+        total = max(sum(given.values()), _LEAST_TOTAL)
+        return {label: probability / total for label, probability in given.items()}
 
     models = [each for each in server.get("/v1/models").json()["models"] if each["name"] != _SWAPPED]
     return {model["name"]: [probabilities(model, file) for file in files[model["kind"]]] for model in models}
