@@ -4,7 +4,6 @@ import logging
 import multiprocessing
 import signal
 import socket
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
@@ -13,9 +12,6 @@ from signserve.api.process.child import Child, Reporter
 from signserve.runtime import devices
 from signserve.runtime.cuda.channel import socket_pair
 from signserve.settings import Settings
-
-# While a network loads, the loop gives up the interpreter's lock at each call, and would wait 5 ms to get it back.
-_SWITCH_INTERVAL_S = 0.00002
 
 
 def with_device_chosen(settings: Settings) -> Settings:
@@ -60,6 +56,5 @@ def _serve(device: str, link: socket.socket, reporter: Reporter) -> None:
     from signserve.runtime.cuda.server import GpuServer
 
     server = GpuServer(open_device(str(gpu)), link)
-    sys.setswitchinterval(_SWITCH_INTERVAL_S)
     reporter.warm()
     server.run(reporter.beat)
