@@ -35,7 +35,7 @@ class _Server(_Group, title="Server"):
     host: str = Field("127.0.0.1", description="The address to listen on.")
     port: int = Field(DEFAULT_PORT, ge=0, le=65535, description="The port to listen on.")
     workers: PositiveInt | None = Field(
-        None, description="How many processes to run. By default there is one for every two cores, or one on a GPU."
+        None, description="How many processes to run. By default one for every two cores, or about one a core on a GPU."
     )
     root_path: str = Field("", description="The path prefix under which a proxy serves the API.")
     keep_alive: PositiveInt = Field(

@@ -1,6 +1,9 @@
 """The same application on Ray Serve, from the `ray` extra: `serve run signserve.api.ray_serve:build`."""
 
+import logging
 import os
+import threading
+import time
 from typing import Any
 
 # Read when a cluster starts. One that is already running keeps its own setting.
@@ -10,6 +13,7 @@ from ray import serve
 
 from signserve.api.app import create_app
 from signserve.api.service import Service
+from signserve.runtime import Runtime
 from signserve.settings import Settings
 
 # Above the service's own bounds, so that it is the service that refuses, with its 503 and Retry-After.
@@ -25,7 +29,8 @@ def build(arguments: dict[str, Any]) -> Any:
         # Ray sends a replica no traffic until this returns.
         service = Service(Settings.from_options(**options), cores)
         service.start()
-        service.started.result()
+        runtime = service.started.result().runtime
+        threading.Thread(target=_exit_after_failure, args=(runtime,), daemon=True).start()
         return create_app(service)
 
     deployment = serve.deployment(
@@ -36,3 +41,11 @@ def build(arguments: dict[str, Any]) -> Any:
         ray_actor_options={"num_cpus": cores, "num_gpus": gpus},
     )
     return deployment.bind()
+
+
+def _exit_after_failure(runtime: Runtime) -> None:
+    """End this replica once its GPU has failed, so that Ray replaces it."""
+    while not runtime.failure:
+        time.sleep(1)
+    logging.getLogger(__name__).error("%s", runtime.failure)
+    os._exit(1)

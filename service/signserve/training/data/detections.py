@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from signserve.cache import source_digest, unwritable_cache, write_atomically
+from signserve.cache import Lease, prune, source_digest, unwritable_cache, write_atomically
 from signserve.errors import SignserveError
 from signserve.hands import Hand
 from signserve.media.frame import Frame
@@ -43,6 +43,8 @@ class Detections:
         self._pipeline = pipeline
         self._wanted = wanted
         self._folder = pipeline.settings.cache_dir / "detections" / _detector_key(pipeline)
+        self._lease = Lease(self._folder)
+        prune(self._folder.parent)
 
     def map[Answer](
         self,
