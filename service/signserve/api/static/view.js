@@ -7,6 +7,8 @@ const HINTS = {
   hand_too_small: "Move your hand closer.",
   hand_cut_off: "Keep your whole hand in view.",
   too_dark: "Find more light.",
+  too_bright: "The picture is washed out. Turn away from the light.",
+  several_signs: "Another hand in view makes a different sign.",
   few_frames_with_hands: "Keep your hands in view for the whole sign.",
 };
 const ADVICE = {

@@ -14,10 +14,12 @@ from signserve.hands.hand import MAX_HANDS, Hand
 from signserve.media.frame import Frame, Pixels
 from signserve.runtime import Runtime
 
-# A fainter palm is not worth reading beside another hand, or after a close-up.
+# A fainter palm is not worth reading once enough hands are found, or after a close-up.
 _LIKELY_PALM = 0.5
 # Of the palm's score times the hand's, so that the fainter a palm is, the clearer its hand must be.
 _MIN_JOINT_SCORE = 0.35
+# Scales the lowest scores, by the number of hands wanted. Two hands often touch, and then each scores lower.
+_LENIENCE = {1: 1, 2: 0.75}
 # A crop of fewer of a pass's pixels gets a close-up, which shows this many times its side.
 _TINY_CROP, _CLOSE_UP_PER_CROP = 33, 1.3
 # A hand spans about this share of its crop.
@@ -70,20 +72,20 @@ class Detector:
         sure: list[Palm] = []
         doubtful: list[Palm] = []
         for each in passes:
-            palms = list(self._palms(each, pixels, hands))
+            palms = list(self._palms(each, pixels, hands, wanted))
             sure += (trusted := [palm for palm in palms if palm.score >= each.sure_score])
             doubtful += [palm for palm in palms if palm not in trusted]
-            hands = self._with_hands_at(pixels, trusted, hands)
+            hands = self._with_hands_at(pixels, trusted, hands, wanted)
             if sum(hand.score >= CLEAR for hand in hands) >= wanted:
                 break
         # Even beside a clear hand: that one may be resting, while a fist, which scores lower, signs.
-        hands = self._with_hands_at(pixels, doubtful, hands)
+        hands = self._with_hands_at(pixels, doubtful, hands, wanted)
         return Detection(hands, _hand_box(max(sure).square, pixels) if sure and not hands else None)
 
-    def _palms(self, detection_pass: DetectionPass, pixels: Pixels, known: list[Hand]) -> Iterator[Palm]:
+    def _palms(self, detection_pass: DetectionPass, pixels: Pixels, known: list[Hand], wanted: int) -> Iterator[Palm]:
         """Yield a pass's best palms, apart from those of known hands. A tiny one is checked and placed close up."""
         whole = detection_pass.whole(pixels)
-        palms = detection_pass.palms(self._networks[detection_pass], pixels, whole)
+        palms = detection_pass.palms(self._networks[detection_pass], pixels, whole, _LENIENCE[wanted])
         for palm in islice((each for each in palms if _is_new(each, known, pixels)), detection_pass.max_palms):
             if palm.square.side / whole.side * detection_pass.width >= _TINY_CROP:
                 yield palm
@@ -93,15 +95,15 @@ class Detector:
                 if closer and closer.score >= _LIKELY_PALM:
                     yield closer
 
-    def _with_hands_at(self, pixels: Pixels, palms: list[Palm], hands: list[Hand]) -> list[Hand]:
+    def _with_hands_at(self, pixels: Pixels, palms: list[Palm], hands: list[Hand], wanted: int) -> list[Hand]:
         """Return `hands` together with those at the best two palms that are not theirs."""
 
         def is_worth_reading(palm: Palm) -> bool:
-            return _is_new(palm, hands, pixels) and (palm.score >= _LIKELY_PALM or not hands)
+            return _is_new(palm, hands, pixels) and (palm.score >= _LIKELY_PALM or len(hands) < wanted)
 
         for palm in islice(filter(is_worth_reading, sorted(palms, reverse=True)), MAX_HANDS):
             hand = self.read(pixels, palm.square)
-            if hand.score * palm.score >= _MIN_JOINT_SCORE:
+            if hand.score * palm.score >= _LENIENCE[wanted] * _MIN_JOINT_SCORE:
                 hands = distinct([*hands, hand])
         return hands
 

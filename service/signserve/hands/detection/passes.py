@@ -44,11 +44,14 @@ class DetectionPass(NamedTuple):
         angle = math.pi / 2 if rows > columns and self.width > self.height else 0
         return Square(columns / 2, rows / 2, side, angle).raised(side * (self.height / self.width - 1) / 2)
 
-    def palms(self, network: Runner, pixels: Pixels, region: Square) -> Iterator[Palm]:
-        """Run this pass's network on a region, and yield the palms in the picture's pixels, best first."""
+    def palms(self, network: Runner, pixels: Pixels, region: Square, lenience: float = 1) -> Iterator[Palm]:
+        """Run this pass's network on a region, and yield the palms in the picture's pixels, best first.
+
+        `lenience` scales the lowest score.
+        """
         large = region.render(pixels, self.width * self.oversampling, self.height * self.oversampling, replicate=False)
         offsets, logits = network(cv2.resize(large, (self.width, self.height), interpolation=cv2.INTER_AREA))
-        for score, square in decode_palms(offsets, logits, anchors(self.width, self.height), self.min_score):
+        for score, square in decode_palms(offsets, logits, anchors(self.width, self.height), lenience * self.min_score):
             x, y = region.project(np.array(square[:2]), self.width).tolist()
             side = square.side * region.side / self.width
             margin = side * self.finger_margin
