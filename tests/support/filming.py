@@ -1,8 +1,9 @@
 """Makes clips of drawn hands, and saves them as cameras and browsers do."""
 
 import io
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
-from functools import cache
+from functools import cache, wraps
 
 import av
 import cv2
@@ -55,6 +56,18 @@ _QUICK = {
 }
 
 
+def _on_its_own_thread(function):
+    """As root, SVT-AV1 gives its caller real-time priority, which would starve every other test and server."""
+
+    @wraps(function)
+    def call(*arguments, **options):
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(function, *arguments, **options).result()
+
+    return call
+
+
+@_on_its_own_thread
 def video(frames, fps=10, format="mp4", codec="libx264", pixels="yuv420p", times=None, **how):
     """`how` may have `live`, `muxing`, `encoding`, `bit_rate`, `sound_s`, `title`, and `rotation` with `hflip`."""
     buffer = io.BytesIO()

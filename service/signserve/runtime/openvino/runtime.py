@@ -1,11 +1,11 @@
 """The CPU runtime: OpenVINO on converted modules, in bf16 or int8 where the processor has them."""
 
 import logging
+import platform
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,12 @@ from signserve.errors import CheckpointError
 from signserve.runtime.interface import Array, BatchObserver, ModuleSpec, Runner
 from signserve.runtime.openvino.compiling import compile_cached
 from signserve.runtime.openvino.conversions import MODEL_FILE, converted
-from signserve.runtime.openvino.int8_probe import has_exact_int8
 from signserve.runtime.openvino.quiet_openvino import ov
 
 log = logging.getLogger(__name__)
+
+# On other processors, 8-bit networks have not been shown to be quicker.
+_HAS_INT8 = platform.machine().lower() in ("x86_64", "amd64")
 
 
 class CpuRuntime:
@@ -47,18 +49,14 @@ class CpuRuntime:
     def device_memory(self) -> None:
         """Return None, since a CPU has no memory of its own."""
 
-    @cached_property
-    def _has_int8(self) -> bool:
-        return has_exact_int8(self._core)
-
     def _precision(self, spec: ModuleSpec) -> str:
-        if spec.int8_builder and self._has_int8:
+        if spec.int8_builder and _HAS_INT8:
             return "int8"
         return "bf16" if self._has_bf16 and not spec.full_precision else "f32"
 
     def _converted(self, specs: Sequence[ModuleSpec]) -> list[Lease]:
         chosen = [
-            replace(each, builder=each.int8_builder) if each.int8_builder and self._has_int8 else each for each in specs
+            replace(each, builder=each.int8_builder) if each.int8_builder and _HAS_INT8 else each for each in specs
         ]
         return converted(chosen, self._cache_dir)
 
