@@ -12,7 +12,8 @@ FOLDER = Path(__file__).with_name("format-1")
 
 def test_the_first_store_still_gives_its_probabilities(server):
     recorded = json.loads((FOLDER / "recorded.json").read_text())
-    with serving("--model-store", FOLDER / "store", "--models", "drawn") as client:
+    # Shortcuts place a picture's landmarks a little differently from MediaPipe, which that commit followed.
+    with serving("--model-store", FOLDER / "store", "--models", "drawn", "--no-shortcuts") as client:
         answers = {
             "landmarks": client.post("/v1/predict", json=recorded["body"]),
             "picture": client.post("/v1/predict", content=(ROOT / "examples/L.jpg").read_bytes()),

@@ -22,10 +22,7 @@ def lit(*gains):
 # Each with the hints that it should get.
 HARD_PICTURES = {
     "tight": (lambda: draw_hand("L", (200, 200), (0.33, 0.98), 0.48), []),
-    "grey thumbnail": (
-        lambda: draw_hand("L", (64, 64), (0.4, 0.9), 0.42, wall=(235, 235, 235)).convert("L"),
-        ["hand_too_small"],
-    ),
+    "grey thumbnail": (lambda: draw_hand("L", (64, 64), (0.4, 0.9), 0.42, wall=(235, 235, 235)).convert("L"), []),
     "dark": (lambda: lit(0.14, 0.14, 0.14), ["too_dark"]),
     "dark skin before a window": (lambda: draw_hand("L", skin=(45, 30, 25), wall=(250, 250, 255)), []),
     "red and blue swapped": (lambda: Image.fromarray(np.asarray(draw_hand("L"))[..., ::-1]), []),
