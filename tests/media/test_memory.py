@@ -81,3 +81,14 @@ def test_decoding_by_tiles_changes_no_pixel(name):
     layer, expected = Image.open(io.BytesIO(file)).convert("RGBA"), Image.new("RGB", LARGE.size, "white")
     expected.paste(layer, mask=layer)
     assert np.array_equal(decode_file(file, MAX_PIXELS).pixels, expected.reduce(3))
+
+
+@pytest.mark.parametrize(
+    ("mode", "options"), [("RGB", {}), ("RGB", {"lossless": True}), ("RGBA", {}), ("RGB", {"xmp": b"<x/>"})]
+)
+def test_a_webp_is_sized_from_its_header_alone(mode, options, monkeypatch):
+    content = encoded(Image.new(mode, (301, 47)), "WEBP", **options)
+    monkeypatch.delattr(Image, "open")
+    assert decode_file(content, 301 * 47).pixels.shape == (47, 301, 3)
+    with pytest.raises(TooLargeError, match="301×47"):
+        decode_file(content, 301 * 47 - 1)

@@ -28,8 +28,10 @@ _SIGNATURES = {
 SIGNATURE_BYTES = 64
 VIDEO_FORMATS = ("mov", "matroska", "avi")
 _AVIF_SEQUENCE = re.compile(rb"....ftyp(?:....){0,8}avis", re.DOTALL)
-_WEBP_FLAGS = re.compile(rb"RIFF....WEBP(?:VP8X....(.))?", re.DOTALL)
-_WEBP_ANIMATION_FLAG = 0x02
+_WEBP_HEADER = re.compile(
+    rb"RIFF....WEBPVP8(?: .{10}(?P<lossy>.{4})|L.{5}(?P<lossless>.{4})|X.{4}(?P<flags>.)...(?P<canvas>.{6}))", re.DOTALL
+)
+_WEBP_ANIMATION, _WEBP_ALPHA = 0x02, 0x10
 # An extension, a frame, or the end.
 _GIF_BLOCK = re.compile(rb"[!,;]")
 _JPEG_SEGMENT = re.compile(rb"\xff(?P<marker>[\xc0-\xcf\xda-\xfe])(?P<length>..)", re.DOTALL)
@@ -49,10 +51,21 @@ def is_avif_sequence(data: bytes) -> bool:
     return bool(_AVIF_SEQUENCE.match(data))
 
 
-def is_still_webp(data: bytes) -> bool:
-    """Return whether the first bytes are those of a WebP file that declares no animation."""
-    match = _WEBP_FLAGS.match(data)
-    return bool(match and not (match[1] and match[1][0] & _WEBP_ANIMATION_FLAG))
+def still_webp_header(data: bytes) -> tuple[int, int, bool] | None:
+    """Return a still WebP's width and height, and whether it may have alpha. Any other file gives None.
+
+    Pillow reserves two canvases of the declared size as it opens the file, before there may be room for them.
+    """
+    if not (match := _WEBP_HEADER.match(data)):
+        return None
+    if lossy := match["lossy"]:
+        width, height = struct.unpack("<2H", lossy)
+        return width & 0x3FFF, height & 0x3FFF, False
+    if lossless := match["lossless"]:
+        bits = int.from_bytes(lossless, "little")
+        return (bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1, True
+    flags, bits = match["flags"][0], int.from_bytes(match["canvas"], "little")
+    return None if flags & _WEBP_ANIMATION else ((bits & 0xFFFFFF) + 1, (bits >> 24) + 1, bool(flags & _WEBP_ALPHA))
 
 
 def gif_frame_sizes(data: bytes) -> Iterator[tuple[int, int]]:

@@ -7,7 +7,7 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from itertools import islice, product
 from typing import Any
 
@@ -31,10 +31,10 @@ from signserve.media.formats import (
     file_format,
     gif_frame_sizes,
     is_avif_sequence,
-    is_still_webp,
+    still_webp_header,
 )
 from signserve.media.frame import Frame, Pixels
-from signserve.media.memory import PICTURE_BUDGET, picture_bytes
+from signserve.media.memory import PICTURE_BUDGET, picture_bytes, still_webp_bytes
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
@@ -98,6 +98,10 @@ def decode_file(data: bytes, max_pixels: int, max_bytes: float = math.inf) -> Fr
         raise UnsupportedMediaError("This is a video file, where one still picture is needed.")
     if name == "GIF":
         _check_size(*next(gif_frame_sizes(data), (0, 0)), max_pixels)
+    if header := still_webp_header(data):
+        _check_size(*header[:2], max_pixels)
+        with _reporting_damage(name, max_pixels), _room_for(still_webp_bytes(data, *header), max_bytes):
+            return _frame_of_webp(data)
     # OpenCV would decode a JPEG a little sooner, but it prints its warnings into the log.
     with _reporting_damage(name, max_pixels), Image.open(_as_file(data), formats=[name]) as image:
         # Other formats hold several pictures for other reasons: a gain map, a burst, a preview.
@@ -107,12 +111,16 @@ def decode_file(data: bytes, max_pixels: int, max_bytes: float = math.inf) -> Fr
         _check_size(width, height, max_pixels)
         if name == "JPEG" and (factor := _shrink_factor(width, height)) > 1:
             image.draft(None, (max(1, width // factor), max(1, height // factor)))
-        if (cost := picture_bytes(image, data, width, height)) > max_bytes:
-            raise CostlyPictureError
-        with PICTURE_BUDGET.reserve(cost), closing(image):
+        with _room_for(picture_bytes(image, data, width, height), max_bytes), closing(image):
             if name == "AVIF" and width * height > _MOST_AVIF_PIXELS_IN_PROCESS:
                 return _frame_of_large_avif(data)
-            return _frame_of_webp(data) if is_still_webp(data) else _frame_of(image, width, height)
+            return _frame_of(image, width, height)
+
+
+def _room_for(cost: int, max_bytes: float) -> AbstractContextManager[None]:
+    if cost > max_bytes:
+        raise CostlyPictureError
+    return PICTURE_BUDGET.reserve(cost)
 
 
 def _as_file(data: bytes) -> io.BufferedReader:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
-from signserve.media.formats import components_in_first_scan, is_still_webp
+from signserve.media.formats import components_in_first_scan
 from signserve.media.heap import trim_heap
 
 # Decoding that takes no more than this never waits. The number of threads bounds its total.
@@ -67,7 +67,8 @@ def picture_bytes(image: Image.Image, data: bytes, width: int, height: int) -> i
         return 4 * image.width * image.height + math.ceil(_coefficient_bytes(image, data) * pixels)
     match image.format:
         case "WEBP":
-            per_pixel = 14 if not is_still_webp(data) else 9 if has_alpha else 7
+            # An animation of one frame. A still is not opened by Pillow.
+            per_pixel = 14
         case "AVIF":
             # Its depth and its chroma are not known until it is decoded.
             per_pixel = 17 if has_alpha else 14
@@ -79,6 +80,11 @@ def picture_bytes(image: Image.Image, data: bytes, width: int, height: int) -> i
             per_pixel = 4
     # Most decoders copy the file.
     return per_pixel * pixels + 2 * len(data)
+
+
+def still_webp_bytes(data: bytes, width: int, height: int, has_alpha: bool) -> int:
+    """Return the most memory that decoding a still WebP takes."""
+    return (9 if has_alpha else 7) * (width + _MARGIN) * (height + _MARGIN) + 2 * len(data)
 
 
 def _coefficient_bytes(jpeg: JpegImageFile, data: bytes) -> float:
