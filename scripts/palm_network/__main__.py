@@ -2,7 +2,8 @@
 
 Usage: python -m scripts.palm_network DATA PHOTOS
 
-PHOTOS holds pictures with no hand, for backdrops. NOTICE says which the bundled weights saw.
+PHOTOS holds pictures with no hand, for backdrops.
+The bundled weights saw 29 sample pictures of scikit-image and OpenCV.
 """
 
 import math
