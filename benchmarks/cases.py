@@ -69,7 +69,7 @@ def picture_cases(data: Path) -> Iterator[Case]:
     frames, large = jpegs(data / "frames"), jpegs(data / "formats")
     for name, form in {"raw": raw, "multipart": multipart, "base64": in_base64, "v2 binary": v2_binary}.items():
         yield Case(f"640 px JPEG, {name}", frames, 5, form=form)
-    yield Case("JPEGs not tuned on", jpegs(data / "asl/rehman", 20), 3)
+    yield Case("Another signer's JPEGs", jpegs(data / "asl/rehman", 20), 3)
     yield Case("640 px JPEG, against bare MediaPipe", frames, 5, peers_model="bare")
     yield Case("No hand", jpegs(data / "no-hands"), 5)
     yield Case("12 MP JPEG", large, 15)

@@ -74,7 +74,7 @@ def clips(data: Path) -> Iterator[Row]:
 def shortcuts(data: Path) -> Iterator[Row]:
     cases = [
         Case("Peers' shortcuts: 640 px JPEG", jpegs(data / "frames"), 5),
-        Case("Peers' shortcuts: JPEGs not tuned on", jpegs(data / "asl/rehman", 20), 3),
+        Case("Peers' shortcuts: another signer", jpegs(data / "asl/rehman", 20), 3),
         Case("Peers' shortcuts: no hand", jpegs(data / "no-hands"), 5),
     ]
     with running(pinned_servers(), PEER_SHORTCUTS="true") as started:
