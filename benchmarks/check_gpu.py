@@ -202,7 +202,7 @@ def main() -> None:
         arguments = ["--device", options.device, "--model-store", store, *(["--workers", workers] if workers else [])]
         with started(module, *arguments) as server:
             print(f"{len(warm_workers(server))} worker(s) were warm after {time.perf_counter() - began:.0f} s.")
-            with started("signserve", "--device", "cpu", "--workers", 1) as reference:
+            with started("benchmarks.servers.unrounded", "--device", "cpu", "--workers", 1) as reference:
                 on_cpu = answers(reference, files)
             faults = [
                 *compare(server, files, on_cpu),

@@ -60,6 +60,16 @@ def test_eight_bits_move_the_landmarks_little(cache_dir, pose):
     assert 0 < moved.norm(dim=1).mean() < 0.01 * (joints.amax(0) - joints.amin(0)).max()
 
 
+@pytest.mark.parametrize(
+    ("place", "hints"), [({}, []), ({"palm": 0.04}, ["hand_too_small"]), ({"wrist": (0.5, 0.35)}, ["hand_cut_off"])]
+)
+def test_a_hand_that_is_seen_but_not_read_gets_its_hint(recognizer, monkeypatch, place, hints):
+    nothing = [np.zeros(size, np.float32) for size in (63, 1, 1)]
+    monkeypatch.setattr(recognizer.pipeline.detector, "_landmarks", lambda crop: nothing)
+    result = recognizer.predict(draw_hand("open", **place))
+    assert (result.status, result.hints) == ("no_hand", hints)
+
+
 def test_fingers_out_of_view_give_a_hint(recognizer):
     result = recognizer.predict(np.asarray(draw_hand("open", wrist=(0.5, 0.5))))
     assert result.hints == ["hand_cut_off"]
