@@ -15,7 +15,7 @@ _HEIGHT_PENALTY = 2.5
 _PROBABILITY_FLOOR = 0.05
 # One person's hands look this much alike in size, at least. A smaller hand is farther off, and its claim falls steeply.
 _SAME_DISTANCE, _DISTANCE_PENALTY = 0.75, 8
-# Landmarks this sure answer without the pixels, which would change no label of an unseen signer.
+# Landmarks this sure answer without the pixels, which seldom change such a label.
 _SURE_FROM_LANDMARKS = 0.95
 
 

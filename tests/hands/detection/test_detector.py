@@ -23,6 +23,10 @@ def lit(*gains):
 HARD_PICTURES = {
     "tight": (lambda: draw_hand("L", (200, 200), (0.33, 0.98), 0.48), []),
     "grey thumbnail": (lambda: draw_hand("L", (64, 64), (0.4, 0.9), 0.42, wall=(235, 235, 235)).convert("L"), []),
+    "smaller grey thumbnail": (
+        lambda: draw_hand("L", (48, 48), (0.4, 0.9), 0.42, wall=(235, 235, 235)).convert("L"),
+        ["hand_too_small"],
+    ),
     "dark": (lambda: lit(0.14, 0.14, 0.14), ["too_dark"]),
     "dark skin before a window": (lambda: draw_hand("L", skin=(45, 30, 25), wall=(250, 250, 255)), []),
     "red and blue swapped": (lambda: Image.fromarray(np.asarray(draw_hand("L"))[..., ::-1]), []),
@@ -31,6 +35,7 @@ HARD_PICTURES = {
     "green light": (lambda: lit(0.25, 1.2, 0.35), []),
     "blue glove": (lambda: draw_hand("L", skin=(70, 130, 230), wall=(200, 190, 170)), []),
     "dithered": (lambda: draw_hand("L").convert("L").convert("RGB").convert("P"), []),
+    "far": (lambda: draw_hand("L", (1280, 720), (0.7, 0.9), 0.055), ["hand_too_small"]),
     "7% of 1080p": (lambda: draw_hand("L", (1920, 1080), (0.7, 0.6), 0.037), ["hand_too_small"]),
     "far, upright": (lambda: draw_hand("L", (1080, 1920), (0.3, 0.3), 0.025), ["hand_too_small"]),
 }
